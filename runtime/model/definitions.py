@@ -54,6 +54,8 @@ class ProjectFile(Options):
     """Whether a comparison with NULL gives NULL, or ranks it above or below every value."""
     repository: Unchecked = None
     """The URL of the database for users, runs and commits of file targets. Default: SQLite in `.wsh/`."""
+    ldap: Unchecked = None
+    """The directory that checks the passwords of users who are not in the repository."""
     keep_runs: Duration = 90 * 86400.0
     """How long an ended run and its log are kept. Each workflow's latest run always stays."""
     max_runs: int = Field(default=10, ge=1)
