@@ -32,16 +32,33 @@ async def migrate(database: Database, component: str, steps: Sequence[Sequence[s
                 await database.execute(database.rules.own_table(statement))
         await database.begin()
         try:
-            for statement in pending:
-                await database.execute(database.rules.own_table(statement))
-            await database.execute(bind("DELETE FROM wsh_schema WHERE component = ?"), component)
-            await database.execute(bind("INSERT INTO wsh_schema VALUES (?, ?)"), component, len(steps))
+            await _apply(database, component, pending, len(steps))
         except WshError:
             await database.rollback()
             raise
         await database.commit()
     finally:
         await database.unlock("wsh_schema")
+
+
+async def migrate_within(database: Database, component: str, steps: Sequence[Sequence[str]]) -> None:
+    """As `migrate`, in the transaction of a caller who has the database to itself."""
+    version = await _version(database, component, len(steps))
+    first = [] if await database.has_table("wsh_schema") else [_SCHEMA]
+    await _apply(database, component, first + [each for step in steps[version:] for each in step], len(steps))
+
+
+async def stored_versions(database: Database) -> dict[str, int]:
+    if not await database.has_table("wsh_schema"):
+        return {}
+    return {name: int(at) for name, at in await database.fetch("SELECT component, version FROM wsh_schema")}
+
+
+async def _apply(database: Database, component: str, statements: Sequence[str], version: int) -> None:
+    for statement in statements:
+        await database.execute(database.rules.own_table(statement))
+    await database.execute(bind("DELETE FROM wsh_schema WHERE component = ?"), component)
+    await database.execute(bind("INSERT INTO wsh_schema VALUES (?, ?)"), component, version)
 
 
 async def _version(database: Database, component: str, newest: int) -> int:

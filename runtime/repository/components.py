@@ -1,0 +1,63 @@
+"""Finds the sets of tables that the repository keeps, and brings them to their newest versions."""
+
+import pkgutil
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+
+from runtime import repository
+from runtime.engine import ledger
+from runtime.model.project import Project
+from runtime.repository.migrations import migrate, stored_versions
+from runtime.repository.store import MAIN, SESSIONS, open_apart, stored_parts
+
+LEDGER = "ledger"
+_MADE = re.compile(r"(?:CREATE TABLE(?: IF NOT EXISTS)?|RENAME TO) (\w+)")
+# Any other module's component has the module's name or its COMPONENT, and is in the main file or its PART.
+_PLACES = {
+    "runs_schema": ("history", "runs"),
+    "nonces": ("nonces", "nonces.db"),
+    "schedules": ("schedules", "schedules"),
+    "sequences": ("sequences", "sequences"),
+}
+
+
+@dataclass(frozen=True)
+class Component:
+    name: str
+    part: str
+    """Its file on SQLite, as `open_apart` names it."""
+    steps: Sequence[Sequence[str]]
+
+    @property
+    def tables(self) -> list[str]:
+        """Each comes after those that it refers to."""
+        return [name for step in self.steps for statement in step for name in _MADE.findall(statement)]
+
+
+def components() -> list[Component]:
+    found = [Component(LEDGER, MAIN, ledger._migrations())]
+    for each in pkgutil.iter_modules(repository.__path__):
+        declared = vars(import_module(f"{repository.__name__}.{each.name}"))
+        if steps := declared.get("MIGRATIONS") or declared.get("_MIGRATIONS"):
+            name, part = _PLACES.get(each.name, (each.name, MAIN))
+            found.append(Component(declared.get("COMPONENT", name), declared.get("PART", part), steps))
+    return found
+
+
+async def migrate_all(project: Project) -> dict[str, tuple[int, int]]:
+    """Each component's version before and after."""
+    versions: dict[str, tuple[int, int]] = {}
+    sessions = [part for part in stored_parts(project) if part.startswith(SESSIONS)]
+    for component in components():
+        before = []
+        for part in (component.part, *(sessions if component.name == LEDGER else ())):
+            database = await open_apart(project, part)
+            try:
+                before.append((await stored_versions(database)).get(component.name, 0))
+                await migrate(database, component.name, component.steps)
+            finally:
+                await database.close()
+        versions[component.name] = min(filter(None, before), default=0), len(component.steps)
+    return versions
