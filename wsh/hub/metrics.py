@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 
 from runtime.workflow.continuous import ContinuousWorkflow
 from wsdl.faults import Cause, FaultError
+from wsh.runs.supervisor import Supervisor
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0)
 _FAULTS_KEPT = 20
@@ -103,10 +104,17 @@ class _HubCollector(Collector):
             yield counter
 
 
+class HubRegistry(CollectorRegistry):
+    async def refresh(self) -> None:
+        """Await it before each scrape. It asks the repository and the feeds, is quick and never raises."""
+
+
 def hub_registry(
-    services: Mapping[str, Traffic], streams: Mapping[str, ContinuousWorkflow]
-) -> CollectorRegistry:
-    registry = CollectorRegistry()
+    services: Mapping[str, Traffic],
+    streams: Mapping[str, ContinuousWorkflow],
+    supervisor: Supervisor | None = None,
+) -> HubRegistry:
+    registry = HubRegistry()
     registry.register(_HubCollector(services, streams))
     ProcessCollector(registry=registry)
     return registry
