@@ -1,7 +1,5 @@
 """The administrator's page for reloading the project."""
 
-import asyncio
-
 from aiohttp import web
 
 from runtime.errors import WshError
@@ -17,7 +15,7 @@ async def _overview(visit: Visit) -> web.Response:
 async def _reload(visit: Visit) -> web.Response:
     visit.require(Role.ADMIN, None)
     try:
-        await asyncio.shield(visit.hub.reload())
+        await visit.hub.reload_all()
     except WshError as error:
         response = visit.page("project.html", problems=str(error).splitlines())
         response.set_status(409)

@@ -17,10 +17,9 @@ _POLL_SECONDS = 0.05
 class Publication:
     """Use an endpoint within `with publication:`, which keeps it open even if a reload replaces it."""
 
-    def __init__(self, project: Project, guard: Guard, bodies: Bodies) -> None:
-        endpoints = [
-            Endpoint(project, each, guard, bodies) for each in project.workflows() if each.definition.service
-        ]
+    def __init__(self, project: Project, guard: Guard, bodies: Bodies, serves: bool = True) -> None:
+        published = [each for each in project.workflows() if serves and each.definition.service]
+        endpoints = [Endpoint(project, each, guard, bodies) for each in published]
         self.project = project
         self.endpoints = Names((each.name, each) for each in endpoints)
         self.by_path = {each.path: each for each in endpoints}

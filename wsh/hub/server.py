@@ -1,32 +1,33 @@
-"""The hub's life: listening, routing and a clean stop."""
+"""The hub's parts, and the order in which they start, reload and stop."""
 
 import asyncio
-import os
 import socket
 import ssl
-import time
+from collections.abc import Sequence
 from functools import partial
 
 import structlog
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 from prometheus_client.aiohttp import make_aiohttp_handler
-from yarl import URL
 
-from runtime.errors import WshError
 from runtime.model.names import Names
 from runtime.model.project import Project
 from wsdl.faults import Cause, FaultError, shortened
 from wsh.console.app import Console
 from wsh.hub.authentication import Authenticator
 from wsh.hub.batch.service import BatchServices
-from wsh.hub.direct import DirectLane
 from wsh.hub.guard import Guard
-from wsh.hub.limits import DRAIN_SECONDS, HANDSHAKE_SECONDS, IDLE_SECONDS, MAX_BODY_MB
+from wsh.hub.limits import MAX_BODY_MB
+from wsh.hub.listening import listen, url_of
 from wsh.hub.metrics import hub_registry
+from wsh.hub.port import Port
+from wsh.hub.proxies import TrustedProxies
 from wsh.hub.publication import Publication
 from wsh.hub.realtime import REAL_TIME, Endpoint, refusal
 from wsh.hub.reloading import Reloader
+from wsh.hub.server_role import ServerRole
+from wsh.hub.siblings import Siblings
 from wsh.hub.transport import Bodies, base_url, respond
 from wsh.runs.supervisor import Supervisor
 from wsh.scheduler import Scheduler
@@ -39,17 +40,24 @@ log = structlog.get_logger()
 class Hub:
     """Serves a checked project's services and runs its workflows, when asked and by their schedules."""
 
-    _lane: DirectLane
-    _listener: asyncio.Server
     _opening: asyncio.Task[None]
 
     def __init__(
-        self, project: Project, max_body: int = MAX_BODY_MB << 20, public_url: str | None = None
+        self,
+        project: Project,
+        max_body: int = MAX_BODY_MB << 20,
+        public_url: str | None = None,
+        role: ServerRole = ServerRole.BOTH,
+        trusted_proxies: Sequence[str] = (),
+        siblings: Siblings | None = None,
     ) -> None:
+        self._role = role
+        self._siblings = siblings
         self._authenticator = Authenticator(project)
         self._public_url = public_url
         guard, bodies = Guard(project, self._authenticator), Bodies(max_body)
-        self._reloader = Reloader(project, partial(Publication, guard=guard, bodies=bodies), self._switch)
+        publish = partial(Publication, guard=guard, bodies=bodies, serves=role.serves)
+        self._reloader = Reloader(project, publish, self._switch)
         self._traffic = {name: each.traffic for name, each in self.endpoints.items()}
         self.supervisor = Supervisor(project)
         self.scheduler = Scheduler(project, self.supervisor)
@@ -57,12 +65,9 @@ class Hub:
             project, self.supervisor, self.scheduler, self._authenticator, bodies, public_url
         )
         self._console = Console(self, self._authenticator, public_url)
-        # aiohttp's keep-alive timer also runs while a request's head is arriving.
-        self._runner = web.AppRunner(
-            self._application(), access_log=None, shutdown_timeout=1, keepalive_timeout=IDLE_SECONDS
-        )
-        self._in_flight = 0
-        self._stopping = False
+        self._registry = hub_registry(self._traffic, self.supervisor.streams, self.supervisor)
+        proxies = TrustedProxies(trusted_proxies) if trusted_proxies else None
+        self.port = Port(self._application(), self._dispatch, proxies)
 
     @property
     def publication(self) -> Publication:
@@ -78,42 +83,21 @@ class Hub:
 
     async def start(self, host: str, port: int, tls: ssl.SSLContext | None = None) -> str:
         """Gives the base URL. Port 0 takes any free port."""
-        await self._runner.setup()
-        server = self._runner.server
-        assert server is not None
-        server.request_handler = partial(self._handle, server.request_handler)
-        self._lane = DirectLane(server, self.publication.calls)
-        try:
-            self._listener = await asyncio.get_running_loop().create_server(
-                self._lane,
-                host,
-                port,
-                backlog=2048,
-                ssl=tls,
-                ssl_handshake_timeout=HANDSHAKE_SECONDS if tls else None,
-            )
-        except OSError as error:
-            self._lane.close()
-            await self._runner.cleanup()
-            cause = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
-            raise WshError(
-                f"cannot listen on {host}:{port}: {cause}; choose another --host or --port"
-            ) from None
-        if option := getattr(
-            socket, "TCP_USER_TIMEOUT", None
-        ):  # Drops a caller that stops reading its reply.
-            for listening in self._listener.sockets:
-                listening.setsockopt(socket.IPPROTO_TCP, option, int(IDLE_SECONDS * 1000))
+        return await self.start_on(await asyncio.to_thread(listen, host, port), tls)
+
+    async def start_on(self, sockets: Sequence[socket.socket], tls: ssl.SSLContext | None) -> str:
         self.publication.start()
-        self._console.start()
         # Services need no repository, so one that is slow to answer must not hold them up.
         self._opening = asyncio.create_task(self._open_runs())
+        await self.port.open(sockets, tls, self.publication.calls)
+        self._console.start()
+        if self._siblings:
+            await self._siblings.open(self._registry, self.reload)
         starting = [self._opening, *self.publication.starting]
         for task in (await asyncio.wait(starting, timeout=_OPENING_SECONDS))[0]:
             task.result()
-        bound_host, bound_port, *_ = self._listener.sockets[0].getsockname()
-        url = str(URL.build(scheme="https" if tls else "http", host=bound_host, port=bound_port))
-        log.info("hub listening", url=url)
+        url = url_of(sockets, secure=bool(tls))
+        log.info("hub listening", url=url, role=self._role.value)
         for endpoint in self.endpoints.values():
             log.info(
                 "service published", service=endpoint.name, url=(self._public_url or url) + endpoint.path
@@ -124,11 +108,13 @@ class Hub:
         """Serves the project as its files are now. The task raises WshError if the old version stays."""
         return self._reloader.request()
 
+    async def reload_all(self) -> None:
+        """In each process on this port. Raises WshError."""
+        await asyncio.shield(self._siblings.reload() if self._siblings else self.reload())
+
     async def stop(self) -> None:
         """Stops listening, answers the requests in flight and lets each stream commit what it has read."""
-        self._stopping = True
-        self._listener.close()
-        self._lane.close()
+        self.port.shut()
         self._batch.end_waits()
         log.info("hub stopping")
         await self._reloader.halt()
@@ -136,7 +122,7 @@ class Hub:
         log.info("hub stopped")
 
     async def _switch(self, publication: Publication) -> None:
-        self._lane.route(publication.calls)
+        self.port.route(publication.calls)
         self._traffic.clear()
         self._traffic.update((name, each.traffic) for name, each in publication.endpoints.items())
         self._batch.use(publication.project)
@@ -155,48 +141,32 @@ class Hub:
         await self.supervisor.close()
 
     async def _stop_services(self) -> None:
-        # aiohttp's own shutdown stops reading, which would strand a request whose body is still arriving.
-        deadline = time.monotonic() + DRAIN_SECONDS
-        while True:
-            # The pause also lets a connection that has just left the lane show its request.
-            await asyncio.sleep(0.02)
-            if not (waiting := self._in_flight + len(self._lane.connections)):
-                break
-            if time.monotonic() > deadline:
-                log.warning("requests abandoned", count=waiting)
-                break
-        await self._runner.cleanup()
+        await self.port.close()
+        if self._siblings:
+            await self._siblings.close()
         await self._reloader.close()
         await self._batch.close()
         await self._console.close()
         await self._authenticator.close()
 
     def _application(self) -> web.Application:
-        registry = hub_registry(self._traffic, self.supervisor.streams)
         application = web.Application()
         application.router.add_get("/healthz", self._healthy)
         application.router.add_get("/readyz", self._ready)
-        application.router.add_get("/metrics", make_aiohttp_handler(registry))
-        application.router.add_route("*", REAL_TIME + "{name:.*}", self._real_time)
-        self._batch.add_routes(application.router)
-        self._console.add_routes(application.router)
+        application.router.add_get("/metrics", self._siblings.metrics if self._siblings else self._metrics)
+        if self._role.serves:
+            application.router.add_route("*", REAL_TIME + "{name:.*}", self._real_time)
+            self._batch.add_routes(application.router)
+            self._console.add_routes(application.router)
         return application
 
-    async def _handle(self, route: Handler, request: web.Request) -> web.StreamResponse:
+    async def _dispatch(self, route: Handler, request: web.Request) -> web.StreamResponse:
         """A call at a service's exact address skips the router."""
-        self._in_flight += 1
-        try:
-            publication = self.publication
-            if request.method == "POST" and (endpoint := publication.by_path.get(request.raw_path)):
-                with publication:
-                    response: web.StreamResponse = await endpoint.call(request)
-            else:
-                response = await route(request)
-        finally:
-            self._in_flight -= 1
-        if self._stopping:
-            response.force_close()
-        return response
+        publication = self.publication
+        if request.method == "POST" and (endpoint := publication.by_path.get(request.raw_path)):
+            with publication:
+                return await endpoint.call(request)
+        return await route(request)
 
     async def _real_time(self, request: web.Request) -> web.Response:
         name, _, operation = request.match_info["name"].rstrip("/").partition("/")
@@ -215,10 +185,14 @@ class Hub:
         query = request.rel_url.raw_query_string
         return respond(request, endpoint.describe(query, base_url(request, self._public_url)))
 
+    async def _metrics(self, request: web.Request) -> web.StreamResponse:
+        await self._registry.refresh()
+        return await make_aiohttp_handler(self._registry)(request)
+
     async def _healthy(self, request: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
     async def _ready(self, request: web.Request) -> web.Response:
-        if self._stopping or not all(each.done() for each in self.publication.starting):
-            return web.Response(status=503, text="stopping\n" if self._stopping else "starting\n")
+        if self.port.draining or not all(each.done() for each in self.publication.starting):
+            return web.Response(status=503, text="stopping\n" if self.port.draining else "starting\n")
         return web.Response(text="ready\n")

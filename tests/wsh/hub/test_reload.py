@@ -129,7 +129,7 @@ async def test_a_call_in_flight_ends_on_the_old_version_even_if_its_service_is_g
     async with serving(project) as (hub, client):
         slow = {"data": slow_body(), "headers": {"Content-Type": "application/json"}}
         call = asyncio.create_task(version_of(client, "enrol", **slow))
-        await until(lambda: hub._in_flight)
+        await until(lambda: hub.port.in_flight)
         [old] = hub.endpoints["enrol"].services
         write(project, VERSIONED.replace("  enrol:", "  join:"), 2)
         await hub.reload()

@@ -14,7 +14,7 @@ from wsdl.envelope import SOAP_12, Version, read_envelope, write_envelope
 from wsdl.generator import MESSAGE_NAMESPACE
 from wsh.cli.context import valid_project
 from wsh.cli.serve import _allow_enough_files
-from wsh.hub import direct, server, transport
+from wsh.hub import direct, port, transport
 from wsh.hub.server import Hub
 
 MORE = """
@@ -165,7 +165,7 @@ async def test_a_thousand_callers_each_get_their_own_answer(running):
 
 
 async def test_slow_and_silent_senders_are_dropped(running, monkeypatch):
-    for module, name in ((direct, "IDLE_SECONDS"), (server, "IDLE_SECONDS"), (transport, "BODY_SECONDS")):
+    for module, name in ((direct, "IDLE_SECONDS"), (port, "IDLE_SECONDS"), (transport, "BODY_SECONDS")):
         monkeypatch.setattr(module, name, 0.3)
     head = b"POST /wsh/services/RealTime/echo HTTP/1.1\r\nHost: h\r\nContent-Length: 9\r\n\r\n"
     async with running() as caller:
