@@ -42,6 +42,12 @@ class Values:
     built_in: Names[Const] = field(default_factory=Names)
 
 
+class Preset(Given):
+    """From an environment's overlay. It is there at every run, so it must not reset a saved variable."""
+
+    __slots__ = ()
+
+
 class Origins(Resource):
     """Tells the session's log where each value came from."""
 
@@ -155,6 +161,8 @@ class Parameters:
             self._problems.add(name.place, f"{name} is a count; give it the type integer or bigint")
         # A blank line in a file must not wipe out a saved high-water mark.
         given = None if is_null(self._given.get(spelling)) else self._given.get(spelling)
+        if saved is not None and isinstance(given, Preset):
+            given = None
         if given is not None:
             start, origin = self._read(name, given, type_), "the call"
         elif saved is not None:
@@ -165,8 +173,9 @@ class Parameters:
             start, origin = self._type_default(type_), "its type's default"
         self._values[name], self._texts[name] = start, str(start.value)
         self.origins.note(spelling, self._texts[name] if given is None else given, origin)
+        overridden = given is not None and not isinstance(given, Preset)
         self.variables.append(
-            MappingVariable(name, variable.aggregation, start, saved, overridden=given is not None)
+            MappingVariable(name, variable.aggregation, start, saved, overridden=overridden)
         )
 
     def _type_default(self, declared: DataType) -> Const:

@@ -1,5 +1,6 @@
 """Loads a project's directory."""
 
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,6 +9,13 @@ from runtime.errors import UsageError
 from runtime.model.definitions import FolderFile, Mapping, Mapplet, ProjectFile, UserFunction
 from runtime.model.document import Items, Table, Text, expand, parse
 from runtime.model.names import Names
+from runtime.model.overlays import (
+    ENVIRONMENT_VARIABLE,
+    OverlayParameter,
+    laid_over,
+    overlay_file,
+    overlay_parameters,
+)
 from runtime.model.problems import DefinitionError, Place, Problems
 from runtime.model.project import Folder, Project
 from runtime.model.tables import TableDefinition
@@ -21,14 +29,22 @@ D = TypeVar("D")
 
 
 def load_project(root: Path, registry: Registry) -> Project:
-    """Loads all that can be loaded, and leaves what is wrong in `Project.problems`."""
+    """Loads all that can be loaded, and leaves what is wrong in `Project.problems`.
+
+    The environment is the one that WSH_ENV names.
+    """
+    return load_environment(root, registry, os.environ.get(ENVIRONMENT_VARIABLE, ""))
+
+
+def load_environment(root: Path, registry: Registry, environment: str) -> Project:
+    """With no name, `wsh.yaml` stands alone."""
     root = root.resolve()
     if not (root / PROJECT_FILE).is_file():
         raise UsageError(
             f"{root} has no {PROJECT_FILE}; go to a project, pass --project DIR or run `wsh init`"
         )
     problems = Problems()
-    file = _project_file(root, problems)
+    file, parameters = _project_file(root, environment, problems)
     folders: Names[Folder] = Names()
     files: list[tuple[Folder, Table]] = []
     for directory in sorted(each for each in root.iterdir() if each.is_dir() and each.name[0] != "."):
@@ -39,23 +55,30 @@ def load_project(root: Path, registry: Registry) -> Project:
     for folder, raw in files:
         _add_file(folder, raw, problems)
     # Last, since a workflow takes tasks and worklets from any file.
-    project = Project(root, file, folders, registry, problems)
+    project = Project(root, file, folders, registry, problems, parameters)
     for folder, raw in files:
         _add(_entries(raw, "workflows"), WorkflowReader(project).read, folder.workflows, problems)
     return project
 
 
-def _project_file(root: Path, problems: Problems) -> ProjectFile:
+def _project_file(
+    root: Path, environment: str, problems: Problems
+) -> tuple[ProjectFile, list[OverlayParameter]]:
     raw = Table()
+    parameters: list[OverlayParameter] = []
+    overlay = overlay_file(root, environment) if environment else None
     with problems.collect():
         raw = read_file(root, root / PROJECT_FILE)
+        if overlay:
+            changes = read_file(root, overlay)
+            raw, parameters = laid_over(raw, changes, problems), overlay_parameters(changes, problems)
         # Connections read the environment when they are used, so a project checks without its secrets.
-        later = ("connections", "repository")
+        later = ("connections", "repository", "ldap")
         values = {key: value if key in later else expand(value) for key, value in raw.items()}
-        return ProjectFile.read(Table.at(raw.place, values))
+        return ProjectFile.read(Table.at(raw.place, values)), parameters
     # The rest is still checked, against whatever connections the file has.
     connections: Any = raw["connections"] if isinstance(raw.get("connections"), Table) else {}
-    return ProjectFile(name=Text(root.name), connections=connections)
+    return ProjectFile(name=Text(root.name), connections=connections), parameters
 
 
 def read_file(root: Path, path: Path) -> Table:

@@ -11,6 +11,7 @@ from runtime.errors import UsageError
 from runtime.model.definitions import Mapping, Mapplet, ProjectFile, UserFunction
 from runtime.model.document import Table, Text, expand
 from runtime.model.names import Names
+from runtime.model.overlays import OverlayParameter
 from runtime.model.problems import DefinitionError, InvalidProjectError, Problems, unknown
 from runtime.model.tables import TableDefinition
 from runtime.model.workflows import Workflow
@@ -54,6 +55,7 @@ class Project:
     registry: Registry
     problems: Problems
     """What the loader found. `check_project` adds what planning finds."""
+    overlay_parameters: list[OverlayParameter] = field(default_factory=list)
 
     @property
     def name(self) -> str:

@@ -55,12 +55,12 @@ def loaded_project(directory: Path | None) -> "Project":
 
 
 def valid_project(directory: Path | None) -> "Project":
-    from runtime.workflow.check import check_project
+    from runtime.workflow.environment_check import check_environment
     from wsh.logs import configure_logs
 
     configure_logs()
     project = loaded_project(directory)
-    check_project(project).problems.raise_any()
+    check_environment(project).problems.raise_any()
     return project
 
 

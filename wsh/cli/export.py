@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from runtime.errors import WshError
-from wsh.cli.context import JsonOption, ProjectOption, counted, loaded_project, print_json, printable
+from wsh.cli.context import JsonOption, ProjectOption, counted, print_json, printable
 
 commands = typer.Typer()
 
@@ -18,14 +18,17 @@ def export(
 ) -> None:
     """Pack workflows with what they need, for `wsh import` in another project."""
     from runtime.errors import UsageError
+    from runtime.model.loader import load_environment
     from runtime.workflow.check import check_project
+    from wsh.catalog import REGISTRY
     from wsh.deployment.bundle import is_bundle
     from wsh.deployment.pack import pack
     from wsh.deployment.writing import replace_file
 
     if to.exists() and not is_bundle(to):
         raise UsageError(f"{to} is there already and is not a pack; give --to another name")
-    loaded = loaded_project(project)
+    # A pack goes to any environment, so it takes nothing from an overlay.
+    loaded = load_environment(project or Path(), REGISTRY, "")
     check_project(loaded).problems.raise_any()
     bundle = pack(loaded, workflows)
     try:

@@ -1,5 +1,6 @@
 """The entry point. Exit status: 0 success, 1 the work failed, 2 bad usage or an invalid project."""
 
+import os
 import pkgutil
 import sys
 from importlib import import_module
@@ -35,11 +36,17 @@ def _print_version(wanted: bool) -> None:
 def _options(
     project: ProjectOption = None,
     as_json: JsonOption = False,
+    env: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Lay wsh.NAME.yaml over wsh.yaml. Default: the variable WSH_ENV."),
+    ] = None,
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
     ] = False,
 ) -> None:
     """Runs data mappings as SOAP services, as exactly-once streams and as batch workflows."""
+    if env is not None:
+        os.environ["WSH_ENV"] = env  # The processes that this one starts load the project too.
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """The archive: a ZIP file whose bytes depend only on what it holds."""
 
 import io
+import re
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ def is_bundle(path: Path) -> bool:
 def may_hold(name: str) -> bool:
     parts = name.split("/")
     plain = all(part and part[0] != "." and part.isprintable() and "\\" not in part for part in parts)
-    return plain and name.casefold() != "wsh.yaml"
+    return plain and not re.fullmatch(r"wsh(\.[^/]*)?\.yaml", name.casefold())
 
 
 def is_definition(name: str) -> bool:

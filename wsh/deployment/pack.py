@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from runtime.errors import UsageError
 from runtime.model.document import expand
+from runtime.model.overlays import SQL_OPTIONS
 from runtime.model.project import Project
 from wsh.deployment.bundle import Bundle, Manifest, is_definition, may_hold
 from wsh.deployment.definitions import (
@@ -73,7 +74,7 @@ def workflow_key(path: str) -> Key:
 def _without_secrets(connection: Any) -> dict[str, Any]:
     """Only the options that describe the project's own SQL."""
     options = connection if isinstance(connection, dict) else {}
-    return {key: options[key] for key in ("written_for", "schemas") if key in options}
+    return {key: options[key] for key in SQL_OPTIONS if key in options}
 
 
 def _add_file(project: Project, owner: Definition, reference: Reference, files: dict[str, bytes]) -> str:

@@ -4,7 +4,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from runtime.errors import UsageError, WshError
-from runtime.model.loader import PROJECT_FILE, load_project
+from runtime.model.loader import PROJECT_FILE, load_environment
 from runtime.model.problems import Problem
 
 
@@ -31,7 +31,9 @@ def _problems(root: Path) -> list[Problem]:
     from wsh.catalog import REGISTRY
 
     return (
-        list(check_project(load_project(root, REGISTRY)).problems) if (root / PROJECT_FILE).is_file() else []
+        list(check_project(load_environment(root, REGISTRY, "")).problems)
+        if (root / PROJECT_FILE).is_file()
+        else []
     )
 
 

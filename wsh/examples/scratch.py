@@ -17,6 +17,7 @@ def scratch_bank() -> Iterator[Project]:
     # The demo must never reach a server that the user's environment names.
     for variable in ("DWH_URL", "EVENTS_URL", "STATEMENT_URL", "STATEMENT_USER", "STATEMENT_PASSWORD"):
         os.environ.pop(variable, None)
+    os.environ.pop("WSH_ENV", None)
     with tempfile.TemporaryDirectory(prefix="wsh-demo-") as directory:
         install_example("bank", Path(directory))
         yield load_project(Path(directory), REGISTRY)

@@ -10,7 +10,6 @@ from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from runtime.errors import UsageError, WshError
-from runtime.model.loader import PROJECT_FILE
 from runtime.model.problems import InvalidProjectError, Problems, unknown
 from runtime.model.project import Project
 from wsh.mapping_tests.bench import Bench
@@ -33,7 +32,7 @@ class Result:
 
 async def run_tests(project: Project, paths: Sequence[Path] = (), match: str = "") -> list[Result]:
     """A file that cannot be read gives one invalid result, and the others still run."""
-    if unsettled := [each for each in project.problems if each.place.file == PROJECT_FILE]:
+    if unsettled := [each for each in project.problems if "/" not in each.place.file]:
         raise InvalidProjectError(unsettled)  # Its settings decide what expressions give.
     problems = Problems()
     tests = list(read_tests(project.root, paths, problems))

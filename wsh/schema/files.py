@@ -6,7 +6,9 @@ from collections.abc import Sequence
 
 from runtime.engine.step import Step
 from runtime.model.definitions import FolderFile, Mapping, Mapplet, ProjectFile, SessionTask, UserFunction
+from runtime.model.ldap import Ldap
 from runtime.model.options import Options
+from runtime.model.overlays import SAME_EVERYWHERE
 from runtime.model.tables import TableDefinition
 from runtime.model.workflows import KINDS, Workflow, Worklet
 from runtime.registry import Registry
@@ -48,8 +50,32 @@ def folder_schema(registry: Registry) -> Schema:
 
 
 def project_schema(registry: Registry) -> Schema:
+    return _project_definitions(registry).document("wsh.yaml", ProjectFile)
+
+
+def overlay_schema(registry: Registry) -> Schema:
+    definitions = _project_definitions(registry)
+    keys, empty = definitions.keys(ProjectFile), {"type": "null"}
+    whole = keys["connections"]["additionalProperties"]
+    some = definitions.some_keys(dict.fromkeys(registry.connectors.values()))
+    keys["connections"]["additionalProperties"] = _first_of([({"type": "string"}, whole)], some)
+    keys["ldap"]["anyOf"] = [definitions.some_keys([Ldap]), empty]
+    scope = {
+        "type": "object",
+        "patternProperties": {r"\$": {"anyOf": [SCALAR, empty]}},
+        "additionalProperties": {"$ref": "#/definitions/scope"},
+    }
+    own = {key: {"anyOf": [form, empty]} for key, form in keys.items() if key not in SAME_EVERYWHERE}
+    own["parameters"] = {
+        "description": "Values by name, alone or under `folder`, `folder/workflow` or `folder/workflow/session`.",
+        "anyOf": [definitions.add("scope", scope), empty],
+    }
+    return definitions.document("An environment's overlay", ProjectFile) | {"properties": own, "required": []}
+
+
+def _project_definitions(registry: Registry) -> Definitions:
     connectors = list(dict.fromkeys(registry.connectors.values()))
-    definitions = Definitions([ProjectFile, *connectors])
+    definitions = Definitions([ProjectFile, Ldap, *connectors])
     branches: list[Branch] = [
         ({"type": "string"}, {"examples": [f"{each}:" for each in registry.connectors]})
     ]
@@ -65,7 +91,11 @@ def project_schema(registry: Registry) -> Schema:
         "description": keys["repository"]["description"],
         "anyOf": [connection, {"type": "null"}],
     }
-    return definitions.document("wsh.yaml", ProjectFile)
+    keys["ldap"] = {
+        "description": keys["ldap"]["description"],
+        "anyOf": [definitions.reference(Ldap), {"type": "null"}],
+    }
+    return definitions
 
 
 def _steps(definitions: Definitions, registry: Registry) -> tuple[Schema, Schema]:
