@@ -23,9 +23,15 @@ def _server_url(url: str) -> str:
     raise ValueError("write ldaps://host or ldap://host, with a port if needed and nothing else")
 
 
-def _filter(text: str, *placeholders: str) -> str:
-    if not any(each in text for each in placeholders):
-        raise ValueError(f"put {' or '.join(placeholders)} where the user goes")
+def _group_filter(text: str) -> str:
+    if "{dn}" not in text and "{name}" not in text:
+        raise ValueError("put {dn} or {name} where the user goes")
+    return _filter(text)
+
+
+def _filter(text: str) -> str:
+    if "=" not in text:
+        raise ValueError("write an LDAP filter, such as (objectClass=person)")
     text = text.strip()
     if text.count("(") != text.count(")"):
         raise ValueError("the parentheses do not pair up; in a value write them as \\28 and \\29")
@@ -72,9 +78,9 @@ class Ldap(Options):
     """Users are searched for at any depth under this entry."""
     name_attribute: Annotated[str, Field(pattern=r"^[A-Za-z][\w-]*$")] = "uid"
     """It holds the name that a user logs in with. In Active Directory, `sAMAccountName`."""
-    user_filter: Annotated[str, AfterValidator(lambda text: _filter(text, "="))] = "(objectClass=*)"
+    user_filter: Annotated[str, AfterValidator(_filter)] = "(objectClass=*)"
     """What a user's entry must also match."""
-    group_filter: Annotated[str, AfterValidator(lambda text: _filter(text, "{dn}", "{name}"))] = (
+    group_filter: Annotated[str, AfterValidator(_group_filter)] = (
         "(|(member={dn})(uniqueMember={dn})(memberUid={name}))"
     )
     """What a group's entry matches if the user, `{dn}` or `{name}`, is a member."""

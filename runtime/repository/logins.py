@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 from runtime.contracts.database import bind
@@ -14,6 +15,7 @@ MAX_LOGINS_PER_USER = 1000
 
 # A client that polls would otherwise write at each call.
 _RENEW_SECONDS = 10
+_OF_DIRECTORY = "ldap:"
 
 _MIGRATIONS: Sequence[Sequence[str]] = [
     [
@@ -26,6 +28,23 @@ _MIGRATIONS: Sequence[Sequence[str]] = [
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def _credential(user: User) -> str:
+    if user.entry:
+        return _OF_DIRECTORY + _digest(user.entry.casefold())[len(_OF_DIRECTORY) :]
+    return _digest(user.password_hash)
+
+
+@dataclass(frozen=True)
+class DirectoryLogin:
+    """It holds only if the directory still has its user."""
+
+    name: str
+    credential: str
+
+    def is_of(self, user: User) -> bool:
+        return _credential(user) == self.credential
 
 
 class LoginStore:
@@ -60,10 +79,10 @@ class LoginStore:
         )
         await self._database.execute(
             bind("INSERT INTO wsh_logins (id_digest, name_key, credential, used_at) VALUES (?, ?, ?, ?)"),
-            *(_digest(login_id), name, _digest(user.password_hash), now),
+            *(_digest(login_id), name, _credential(user), now),
         )
 
-    async def use(self, login_id: str, now: float) -> User | None:
+    async def use(self, login_id: str, now: float) -> User | DirectoryLogin | None:
         """The login's user as it is now, unless the login has ended."""
         key = _digest(login_id)
         sql = bind(
@@ -72,8 +91,10 @@ class LoginStore:
         if not (rows := await self._database.fetch(sql, key, now - IDLE_SECONDS)):
             return None
         name, credential, used_at = rows[0]
-        user = await self._users.get(name)
-        if user is None or _digest(user.password_hash) != credential:
+        user: User | DirectoryLogin | None
+        if credential.startswith(_OF_DIRECTORY):
+            user = DirectoryLogin(name, credential)
+        elif (user := await self._users.get(name)) is None or _credential(user) != credential:
             return None
         if now - used_at >= _RENEW_SECONDS:
             await self._database.execute(

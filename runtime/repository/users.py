@@ -50,6 +50,8 @@ class User:
     password_hash: str = field(repr=False)
     sealed_password: str | None = field(default=None, repr=False)
     """The password, encrypted, of a user who may send it hashed or as a digest."""
+    entry: str = ""
+    """The distinguished name of a user of the LDAP directory, who has no hash."""
 
     def may(self, role: Role, folder: str | None) -> bool:
         """Whether the user has this role or a higher one in the folder. None asks about all folders at once."""

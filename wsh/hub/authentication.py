@@ -14,6 +14,7 @@ from runtime.model.project import Project
 from runtime.repository.users import MAX_NAME_LENGTH, User, Users
 from wsdl.faults import Cause, FaultError
 from wsdl.security import Token, hashed_forms
+from wsh.hub.directory import Directory, DirectoryOutageError
 from wsh.hub.limits import MAX_WAITING_HASHES, USERS_FRESH_SECONDS
 from wsh.hub.passwords import hash_password, password_matches
 from wsh.hub.repository_link import RepositoryLink
@@ -21,6 +22,7 @@ from wsh.hub.sealing import unseal
 from wsh.hub.throttle import Throttle
 
 _HASHING_THREADS = 2
+_NATIVE = "native/"
 
 log = structlog.get_logger()
 
@@ -34,6 +36,7 @@ class Authenticator:
     """Opens the repository at the first call. While that cannot be read, nobody is let in."""
 
     def __init__(self, project: Project) -> None:
+        self._directory = Directory(project) if project.file.ldap else None
         self._repository = RepositoryLink(lambda: Users.open(project))
         self._users: dict[str, User] = {}
         self._read_at = float("-inf")
@@ -54,9 +57,12 @@ class Authenticator:
     ) -> User:
         """Raises BadLoginError or, for a caller whose address is known, ThrottledError.
 
-        The users may have been read up to `max_age` seconds ago.
+        The users may have been read up to `max_age` seconds ago. With 0, the directory is asked anew too.
         """
+        sent = name
         name, user = await self._find(name, address, max_age)
+        if self._directory and self._is_directorys(sent):
+            return await self._of_directory(self._directory, name, password, address, fresh=not max_age)
         # An unknown user costs the same hash as a known one, so that timing does not tell them apart.
         stored = user.password_hash if user else self._decoy_hash
         digest = hashlib.blake2b(password.encode(), key=self._key).digest()
@@ -66,7 +72,7 @@ class Authenticator:
         if not matches and (matches := await self._verify(name, stored, digest, password, address)):
             self._matched[stored] = digest
         if user is None or not matches:
-            raise BadLoginError
+            raise self._bad_login()
         return user
 
     async def authenticate_digest(self, token: Token, address: str | None) -> User:
@@ -79,25 +85,78 @@ class Authenticator:
             self._throttle.count(name, address)
         raise BadLoginError(
             ", or the user may send only PasswordText; `wsh user password --digest` enables digests"
+            + (", except for LDAP users, whose passwords only the directory knows" if self._directory else "")
         )
 
     async def has_users(self) -> bool:
         await self._find("", None, USERS_FRESH_SECONDS)
-        return bool(self._users)
+        return bool(self._users or self._directory)
+
+    async def member(self, name: str) -> User | None:
+        """The directory's user of this `domain/name`, with the roles held now. Raises DirectoryOutageError."""
+        if self._directory and name.startswith(self._directory.prefix):
+            return await self._directory.member(name.removeprefix(self._directory.prefix))
+        return None
+
+    def spelling(self, sent: str) -> str | None:
+        """The name of the user who is meant, if there is known to be one."""
+        name = self._key_of(sent)
+        if self._directory and self._is_directorys(sent):
+            return self._directory.spelling(name.removeprefix(self._directory.prefix))
+        return self._users[name].name if name in self._users else None
 
     async def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
+        if self._directory:
+            self._directory.close()
         await self.closing.aclose()
         await self._repository.close()
 
     async def _find(self, name: str, address: str | None, max_age: float) -> tuple[str, User | None]:
-        name = name.casefold().removeprefix("native/")[: MAX_NAME_LENGTH + 1]
         if self._read_at <= (oldest := monotonic() - max_age):
             await self._repository.run(lambda store: self._refresh(store, oldest))
+        name = self._key_of(name)
         # Even the right password is refused, or the answer would tell a guesser that it is right.
         if address is not None:
             self._throttle.check(name, address)
         return name, self._users.get(name)
+
+    def _key_of(self, sent: str) -> str:
+        """A name with no domain is the repository's user if there is one, and otherwise the directory's."""
+        folded = sent.casefold()
+        name = folded.removeprefix(_NATIVE)[: MAX_NAME_LENGTH + 1]
+        if not self._directory or folded.startswith(_NATIVE) or name in self._users:
+            return name
+        prefix = self._directory.prefix
+        bare = folded.removeprefix(prefix) if "/" in folded else folded.removeprefix(f"{prefix[:-1]}\\")
+        return prefix + bare[: MAX_NAME_LENGTH + 1]
+
+    def _is_directorys(self, sent: str) -> bool:
+        return not sent.casefold().startswith(_NATIVE) and self._key_of(sent) not in self._users
+
+    def _bad_login(self) -> BadLoginError:
+        return BadLoginError(", or the user is in no group that may log in" if self._directory else "")
+
+    async def _of_directory(
+        self, directory: Directory, name: str, password: str, address: str | None, *, fresh: bool
+    ) -> User:
+        bare, attempt = name.removeprefix(directory.prefix), None
+        if not fresh and (user := directory.remembered(bare, password)):
+            return user
+        if address is not None and not directory.is_asking(bare, password):
+            attempt = self._throttle.count(name, address)
+        try:
+            user = await directory.check(bare, password)
+        except DirectoryOutageError:
+            # Or callers who retry through an outage would be locked out when it ends.
+            if attempt:
+                self._throttle.forgive(attempt)
+            raise
+        if user is None:
+            raise self._bad_login()
+        if attempt:
+            self._throttle.forgive(attempt)
+        return user
 
     async def _verify(
         self, name: str, stored: str, digest: bytes, password: str, address: str | None

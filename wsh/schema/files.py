@@ -65,7 +65,7 @@ def overlay_schema(registry: Registry) -> Schema:
         "patternProperties": {r"\$": {"anyOf": [SCALAR, empty]}},
         "additionalProperties": {"$ref": "#/definitions/scope"},
     }
-    own = {key: {"anyOf": [form, empty]} for key, form in keys.items() if key not in SAME_EVERYWHERE}
+    own: Schema = {key: {"anyOf": [form, empty]} for key, form in keys.items() if key not in SAME_EVERYWHERE}
     own["parameters"] = {
         "description": "Values by name, alone or under `folder`, `folder/workflow` or `folder/workflow/session`.",
         "anyOf": [definitions.add("scope", scope), empty],
