@@ -10,7 +10,7 @@ from runtime import repository
 from runtime.engine import ledger
 from runtime.model.project import Project
 from runtime.repository.migrations import migrate, stored_versions
-from runtime.repository.store import MAIN, SESSIONS, open_apart, stored_parts
+from runtime.repository.store import MAIN, SESSIONS, main_file, open_apart, part_file
 
 LEDGER = "ledger"
 _MADE = re.compile(r"(?:CREATE TABLE(?: IF NOT EXISTS)?|RENAME TO) (\w+)")
@@ -46,10 +46,18 @@ def components() -> list[Component]:
     return found
 
 
+def repository_parts(project: Project) -> list[str]:
+    """Those that exist. A server has them all in one."""
+    if (main := main_file(project)) is None:
+        return [MAIN]
+    parts = {each.part for each in components() if part_file(main, each.part).is_file()}
+    return sorted(parts | {SESSIONS + each.name for each in part_file(main, SESSIONS).glob("*.db")})
+
+
 async def migrate_all(project: Project) -> dict[str, tuple[int, int]]:
     """Each component's version before and after."""
     versions: dict[str, tuple[int, int]] = {}
-    sessions = [part for part in stored_parts(project) if part.startswith(SESSIONS)]
+    sessions = [part for part in repository_parts(project) if part.startswith(SESSIONS)]
     for component in components():
         before = []
         for part in (component.part, *(sessions if component.name == LEDGER else ())):

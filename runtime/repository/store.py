@@ -1,7 +1,6 @@
 """Opens a project's repository."""
 
 import fcntl
-import glob
 import hashlib
 import os
 from pathlib import Path
@@ -46,16 +45,6 @@ def main_file(project: Project) -> Path | None:
 
 def part_file(main: Path, part: str) -> Path:
     return Path(f"{main}-{part}") if part else main
-
-
-def stored_parts(project: Project) -> list[str]:
-    """The parts that exist. A server has them all in one."""
-    if (main := main_file(project)) is None:
-        return [MAIN]
-    named = [*main.parent.glob(f"{glob.escape(main.name)}-*"), *part_file(main, SESSIONS).glob("*.db")]
-    parts = [str(each).removeprefix(f"{main}-") for each in named if each.is_file()]
-    own = [each for each in parts if each.rpartition("-")[2] not in ("wal", "shm", "journal")]
-    return [MAIN] * main.exists() + sorted(own)
 
 
 async def open_repository(project: Project) -> Database:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from runtime.errors import UsageError
+from wsh.cli.audit import audited
 from wsh.cli.context import (
     JsonOption,
     ProjectOption,
@@ -98,7 +99,8 @@ def replay(
             )
         rejects = [rejects[0]._replace(message=message.read_bytes())]
     given = Names(("$$" + name.lstrip("$"), value) for name, value in parameters_of(param or []).items())
-    outcomes = run_async(replay_rejects(loaded, rejects, given))
+    with audited(loaded, "rejects replay", ", ".join(which) + " corrected" * bool(message)):
+        outcomes = run_async(replay_rejects(loaded, rejects, given))
     failed = {id_: error for id_, error in outcomes.items() if error is not None}
     if as_json:
         print_json({"replayed": [id_ for id_ in outcomes if id_ not in failed], "rejected": failed})

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from runtime.errors import UsageError
+from wsh.cli.audit import audited
 from wsh.cli.context import JsonOption, ProjectOption, print_json, printable, run_async, valid_project
 
 if TYPE_CHECKING:
@@ -47,7 +48,8 @@ def set_(
     as_json: JsonOption = False,
 ) -> None:
     """Set a sequence's next number or a variable's saved value. The $$ is optional."""
-    slots = _slots(valid_project(project), path, instance)
+    loaded = valid_project(project)
+    slots = _slots(loaded, path, instance)
     changes: list[tuple[Slot, Any]] = []
     for name, equals, text in (each.partition("=") for each in values):
         if not equals:
@@ -61,7 +63,9 @@ def set_(
         for slot, value in changes:
             await slot.write(value, force=force)
 
-    run_async(write())
+    names = ", ".join(slot.name for slot, _ in changes)
+    with audited(loaded, "state set", f"{path} {names}" + " --force" * force):
+        run_async(write())
     _print(changes, as_json=as_json)
 
 

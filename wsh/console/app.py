@@ -19,8 +19,10 @@ from aiohttp.typedefs import Handler
 from multidict import MultiDict
 
 from runtime.errors import OutageError, UsageError, WshError
+from runtime.repository.audit import AuditTrail
 from runtime.repository.runs_records import UnknownRunError
 from wsdl.faults import Cause, FaultError
+from wsh.console.audit import action_of, entry_for
 from wsh.console.site import (
     GUEST_COOKIE,
     LOGIN_COOKIE,
@@ -62,6 +64,7 @@ class Console:
         self._hub = hub
         self._authenticator = authenticator
         self._logins = Logins(hub.project, authenticator)
+        self._trail = AuditTrail(hub.project)
         self._site = Site(public_url)
         self._history = History()
         self._files = {each.name: each for each in (_HERE / "static").iterdir()}
@@ -76,8 +79,11 @@ class Console:
         router.add_get(MOUNT + "/static/{name}", self._static)
         router.add_get(MOUNT + "/login", partial(self._answer, self._login_page))
         router.add_post(MOUNT + "/login", partial(self._answer, self._log_in))
-        for method, path, handler in (*own, *_section_routes()):
-            router.add_route(method, MOUNT + path, partial(self._answer, partial(self._visit, handler)))
+        for route in (*own, *_section_routes()):
+            answer = partial(self._answer, partial(self._visit, route.handler))
+            if route.method != "GET":
+                answer = partial(self._audited, action_of(route), answer)
+            router.add_route(route.method, MOUNT + route.path, answer)
         # A mistyped address under /wsh/services is more likely a program's, and gets a plain 404.
         router.add_get(MOUNT + "/{rest:(?!services/).+}", partial(self._answer, partial(self._visit, _lost)))
 
@@ -88,11 +94,24 @@ class Console:
     async def close(self) -> None:
         self._sampling.cancel()
         await self._logins.close()
+        await self._trail.close()
 
     async def _static(self, request: web.Request) -> web.StreamResponse:
         if not (path := self._files.get(request.match_info["name"])):
             raise web.HTTPNotFound
         return web.FileResponse(path, headers=_HEADERS | {"Cache-Control": "no-cache"})
+
+    async def _audited(self, action: str, handler: Handler, request: web.Request) -> web.StreamResponse:
+        status = 500
+        try:
+            response = await handler(request)
+            status = response.status
+        except web.HTTPRedirection as redirection:
+            status = redirection.status
+            raise
+        finally:
+            await self._trail.add(entry_for(request, action, status))
+        return response
 
     async def _answer(self, handler: Handler, request: web.Request) -> web.StreamResponse:
         try:

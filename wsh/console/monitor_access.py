@@ -6,7 +6,7 @@ from runtime.model.project import FolderWorkflow
 from runtime.repository.roles import Role
 from runtime.repository.runs import History
 from runtime.repository.runs_records import Run, UnknownRunError
-from wsh.console.visit import Visit
+from wsh.console.visit import SUBJECT, Visit
 
 
 def folder_of(run: Run) -> str:
@@ -46,6 +46,7 @@ async def named_run(visit: Visit, role: Role) -> Run:
     await visit.hub.supervisor.active()
     async with History(visit.hub.project) as history:
         found = await history.where("id = ?", number)
+    visit.request[SUBJECT] = f"{found[0].workflow} run {number}" if found else f"run {number}"
     if not found or not visit.may(Role.VIEWER, folder_of(found[0])):
         raise UnknownRunError(
             f"the history has no run {number} in your folders; the monitor lists what it has"

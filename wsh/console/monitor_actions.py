@@ -7,7 +7,7 @@ from runtime.errors import UsageError
 from runtime.repository.roles import Role
 from runtime.workflow.records import Argument, RunRequest
 from wsh.console.monitor_access import defined_workflow, named_run, named_workflow
-from wsh.console.visit import Visit
+from wsh.console.visit import SUBJECT, Visit
 from wsh.runs.requests import task_path
 
 log = structlog.get_logger()
@@ -29,6 +29,7 @@ async def start(visit: Visit) -> web.StreamResponse:
         trusted=visit.may(Role.ADMIN, workflow.folder.name),
     )
     run = await visit.hub.supervisor.start(workflow, request)
+    visit.request[SUBJECT] = f"{workflow.path} run {run.id}" + f" task {path}" * bool(path)
     log.info("start requested", workflow=workflow.path, user=visit.user.name, run=run.id)
     return visit.redirect(f"/monitor/runs/{run.id}", f"Started {workflow.path}.")
 
@@ -37,6 +38,7 @@ async def stop(visit: Visit) -> web.StreamResponse:
     run, order = await named_run(visit, Role.OPERATOR), visit.request.match_info["order"]
     named = _field(visit, "task")
     task = task_path(defined_workflow(visit, run.workflow), named) if named else None
+    visit.request[SUBJECT] += f" task {task}" * bool(task)
     await visit.hub.supervisor.stop(run, task, abort=order == "abort")
     log.info(f"{order} requested", workflow=run.workflow, user=visit.user.name, run=run.id)
     return visit.redirect(f"/monitor/runs/{run.id}", f"Asked {task or f'run {run.id}'} to {order}.")

@@ -16,6 +16,9 @@ from wsh.console.streams_history import History
 if TYPE_CHECKING:
     from wsh.hub.server import Hub
 
+SUBJECT = web.RequestKey("subject", str)
+"""What a form acts on, for the audit trail, where its address does not say."""
+
 
 class ForbiddenError(WshError):
     """The user lacks a role, or the form did not come from the console."""

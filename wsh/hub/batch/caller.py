@@ -25,6 +25,8 @@ class Caller:
     user: User
     login: str = field(repr=False)
     connected: Callable[[], bool]
+    reached: list[str] = field(default_factory=list)
+    """The workflow and the run that the call has acted on, for the audit trail."""
 
     def folders(self) -> list[Folder]:
         return [each for each in self.project.folders.values() if self.user.may(Role.VIEWER, each.name)]

@@ -52,7 +52,7 @@ class Control:
 
     async def recover_workflow(self, caller: Caller, request: WorkflowRequest) -> None:
         workflow = caller.workflow(request, Role.OPERATOR)
-        await self._recover(workflow, request, _run_request(caller, workflow, request))
+        await self._recover(caller, workflow, request, _run_request(caller, workflow, request))
 
     resume_workflow = recover_workflow
 
@@ -66,12 +66,12 @@ class Control:
     async def schedule_workflow(self, caller: Caller, request: WorkflowRequest) -> None:
         workflow = caller.workflow(request, Role.OPERATOR)
         await self._scheduler.schedule(workflow)
-        _audit("schedule", caller.user.name, workflow, request)
+        _note("schedule", caller, workflow, request)
 
     async def unschedule_workflow(self, caller: Caller, request: WorkflowRequest) -> None:
         workflow = caller.workflow(request, Role.OPERATOR)
         await self._scheduler.unschedule(workflow)
-        _audit("unschedule", caller.user.name, workflow, request)
+        _note("unschedule", caller, workflow, request)
 
     async def wait_till_workflow_complete(self, caller: Caller, request: WorkflowRequest) -> None:
         run, *_ = await self._runs(caller.workflow(request), request)
@@ -105,15 +105,17 @@ class Control:
     ) -> Run:
         asked = _run_request(caller, workflow, request, from_task, only_task)
         if request.request_mode is ETaskRunMode.RECOVERY:
-            return await self._recover(workflow, request, asked)
+            return await self._recover(caller, workflow, request, asked)
         try:
             run = await self._supervisor.start(workflow, asked)
         except RunStateError as error:
             raise RefusalError(ErrorCode.START_REFUSED, str(error)) from None
-        _audit("start", asked.user, workflow, request, run=run.id)
+        _note("start", caller, workflow, request, run=run.id)
         return run
 
-    async def _recover(self, workflow: FolderWorkflow, request: Start, asked: RunRequest) -> Run:
+    async def _recover(
+        self, caller: Caller, workflow: FolderWorkflow, request: Start, asked: RunRequest
+    ) -> Run:
         try:
             run, *_ = await self._runs(workflow, request, asked.only_task or "")
             if asked.only_task and asked.only_task.casefold() != (run.request.only_task or "").casefold():
@@ -123,7 +125,7 @@ class Control:
             run = await self._supervisor.recover(run, asked)
         except (RunStateError, UnknownRunError) as error:
             raise RefusalError(ErrorCode.NOT_RECOVERABLE, str(error)) from None
-        _audit("recover", asked.user, workflow, request, run=run.id)
+        _note("recover", caller, workflow, request, run=run.id)
         return run
 
     async def _stop(
@@ -139,7 +141,7 @@ class Control:
             await self._supervisor.stop(runs[0], task or None, request.is_abort)
         except (RunStateError, UnknownRunError) as error:
             raise RefusalError(ErrorCode.NOT_RUNNING, str(error)) from None
-        _audit("abort" if request.is_abort else "stop", caller.user.name, workflow, request, run=runs[0].id)
+        _note("abort" if request.is_abort else "stop", caller, workflow, request, run=runs[0].id)
 
 
 def _run_request(
@@ -184,7 +186,8 @@ def _failure(what: str, status: Status, error: str) -> RefusalError:
     return RefusalError(ErrorCode.RUN_FAILED, f"{what} ended as {status}" + (f": {error}" if error else ""))
 
 
-def _audit(action: str, user: str, workflow: FolderWorkflow, request: Start, **more: object) -> None:
+def _note(action: str, caller: Caller, workflow: FolderWorkflow, request: Start, **more: object) -> None:
+    caller.reached.extend([workflow.path, *(f"{name} {value}" for name, value in more.items())])
     if not isinstance(request, TaskRequest) and request.reason:
         more["reason"] = request.reason[:500]
-    log.info(f"{action} requested", workflow=workflow.path, user=user, **more)
+    log.info(f"{action} requested", workflow=workflow.path, user=caller.user.name, **more)

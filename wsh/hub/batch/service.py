@@ -8,7 +8,9 @@ from typing import Any
 
 from aiohttp import hdrs, web
 
+from runtime.errors import OutageError, WshError
 from runtime.model.project import Project
+from runtime.repository.audit import AuditTrail
 from wsdl.batch import replies, requests
 from wsdl.batch.codes import PATH
 from wsdl.batch.description import write_wsdl
@@ -17,6 +19,7 @@ from wsdl.batch.reader import Call, read_call
 from wsdl.batch.writer import write_fault, write_reply
 from wsdl.faults import Cause
 from wsh.hub.authentication import Authenticator
+from wsh.hub.batch.audit import changes_something, entry_for
 from wsh.hub.batch.caller import Caller
 from wsh.hub.batch.control import Control
 from wsh.hub.batch.logs import Logs
@@ -51,6 +54,7 @@ class BatchServices:
         self._bodies = bodies
         self._public_url = public_url
         self._logins = Logins(project, authenticator)
+        self._trail = AuditTrail(project)
         self._waits = Waits(self._logins)
         self._logs = Logs(supervisor, self._waits, project.time_zone)
         self._monitoring = Monitoring(project, supervisor, scheduler)
@@ -78,6 +82,7 @@ class BatchServices:
     async def close(self) -> None:
         self.end_waits()
         await self._logins.close()
+        await self._trail.close()
 
     async def logout(self, caller: Caller, request: requests.VoidRequest) -> None:
         await self._logins.logout(caller.login)
@@ -121,10 +126,20 @@ class BatchServices:
         login = call.session_id
         if not login and isinstance(call.request, requests.InitializeDIServerConnectionRequest):
             login = call.request.login_handle
-        caller = Caller(
-            self._project, await self._logins.user(login), login, lambda: http.transport is not None
-        )
-        return await self._method(call.operation.name)(caller, call.request)
+        caller, outcome = None, "failed"
+        try:
+            caller = Caller(
+                self._project, await self._logins.user(login), login, lambda: http.transport is not None
+            )
+            result = await self._method(call.operation.name)(caller, call.request)
+            outcome = "ok"
+        except WshError as error:
+            outcome = "failed" if isinstance(error, OutageError) else "refused"
+            raise
+        finally:
+            if changes_something(call):
+                await self._trail.add(entry_for(call, caller, outcome, http.remote))
+        return result
 
     async def _login(self, request: requests.LoginRequest, address: str | None) -> str:
         name, domain = request.user_name, request.user_name_space

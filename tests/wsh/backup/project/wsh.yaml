@@ -1,0 +1,4 @@
+name: test
+repository: ${REPOSITORY:-sqlite:.wsh/repository.db}
+connections:
+  events: file:events

@@ -1,0 +1,1 @@
+"""Backs a repository up, and restores it into SQLite or PostgreSQL."""
