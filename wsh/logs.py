@@ -9,16 +9,35 @@ from structlog.typing import EventDict, WrappedLogger
 
 from runtime.errors import UsageError
 from runtime.model.problems import unknown
-from runtime.repository.logs import copy_to_run
+from runtime.observing import spans
+from runtime.observing.callers import callers
+from runtime.repository.logs import copy_to_run, current_log
+from wsh.traces import start_tracing
 
 _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 
 
+def _add_ids(logger: WrappedLogger, method: str, event: EventDict) -> EventDict:
+    if run_log := current_log.get():
+        event.setdefault("run", run_log._run.id)
+    match [caller.id for caller in callers.get() if not caller.answered]:
+        case [one]:
+            event["request_id"] = one
+        case [_, *_] as several:
+            event["request_ids"] = several
+    if span := spans.recording():
+        context = span.get_span_context()
+        event.update(trace_id=f"{context.trace_id:032x}", span_id=f"{context.span_id:016x}")
+    return event
+
+
 def configure_logs(default_level: str = "info") -> None:
+    """Also starts tracing, if the environment asks for it."""
     level = os.environ.get("WSH_LOG_LEVEL", default_level).lower()
     if level not in _LEVELS:
         raise UsageError(unknown("WSH_LOG_LEVEL", level, _LEVELS))
     processors: list[structlog.typing.Processor] = [
+        _add_ids,
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper(fmt="iso"),
         # Plain tracebacks: rich ones print local variables, which may hold secrets.
@@ -52,3 +71,4 @@ def configure_logs(default_level: str = "info") -> None:
     logging.basicConfig(handlers=[libraries], level=max(_LEVELS[level], logging.WARNING), force=True)
     # It logs each failed attempt to connect; the stream reports the outage once, with its cause.
     logging.getLogger("aiokafka").setLevel(logging.WARNING if level == "debug" else logging.CRITICAL)
+    start_tracing()

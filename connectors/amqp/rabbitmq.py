@@ -141,6 +141,17 @@ class RabbitWire(Wire):
                     return False
         return True
 
+    async def backlog(self, held: int) -> int | None:
+        twin = RabbitWire(self.address, self.queue)
+        try:
+            await twin.connect()
+            async with twin._asking():
+                state = await (await twin._open_channel()).queue_declare(self.queue, passive=True)
+        finally:
+            await twin.close()
+        # The broker leaves out what it has delivered, until the connection ends and it takes that back.
+        return (state.message_count or 0) + (0 if self._failure else held)
+
     async def open_receipts(self, *, expected: bool) -> list[bytes]:
         async with self._asking():
             await self._ensure(self.receipt_queue, {"x-queue-type": "classic", "x-max-length": 1})

@@ -154,6 +154,9 @@ class QueueSubscription(Subscription):
     async def caught_up(self) -> bool:
         return await self._wire.drained() and not self._wire.arrived
 
+    async def backlog(self, positions: Mapping[str, str]) -> int | None:
+        return await self._wire.backlog(len(self._wire.arrived) + len(self._unacknowledged))
+
     async def committed(self, positions: Mapping[str, str]) -> None:
         if PARTITION not in positions:
             return

@@ -65,6 +65,10 @@ class Wire(ABC):
     async def drained(self) -> bool:
         """Whether every message that is ready has arrived."""
 
+    async def backlog(self, held: int) -> int | None:
+        """The messages that are not acknowledged, of which this reader has `held`. As `Subscription.backlog`."""
+        return None
+
     @abstractmethod
     async def open_receipts(self, *, expected: bool) -> list[bytes]:
         """The stored receipts. Raises a plain WshError, and stays usable, if the broker allows none."""

@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path, PurePath
 from typing import TypeVar
 
+from connectors.files.feed_backlog import LineCounter
 from connectors.files.feed_file import position_at
 from connectors.files.feed_parcels import write_parcel
 from connectors.files.feed_topic import TopicDirectory, feed_files
@@ -110,6 +111,7 @@ class _FileSubscription(Subscription):
     def __init__(self, topic: TopicDirectory) -> None:
         self._topic = topic
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="file-feed")
+        self._lines = LineCounter(topic.path)
 
     async def poll(self, limit: int, wait: float) -> list[Chunk]:
         deadline = time.monotonic() + wait
@@ -123,6 +125,9 @@ class _FileSubscription(Subscription):
 
     async def caught_up(self) -> bool:
         return not await self._run(lambda: self._topic.peek(1, thorough=True))
+
+    async def backlog(self, positions: Mapping[str, str]) -> int | None:
+        return await asyncio.to_thread(self._lines.after, positions)
 
     async def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)

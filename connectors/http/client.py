@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from connectors.http.server import HttpServer
 from runtime.errors import OutageError, RowError, WshError
+from runtime.observing import spans
 
 if TYPE_CHECKING:
     from aiohttp import ClientResponse, ClientSession
@@ -75,7 +76,7 @@ class Client:
         tries = 0
         while True:
             try:
-                response = await self._exchange(request())
+                response = await (self._traced if spans.tracer else self._exchange)(request())
                 vet(response)
             except OutageError as error:
                 if tries == retries.most or not (retries.idempotent or isinstance(error, _UnsentError)):
@@ -86,6 +87,21 @@ class Client:
                 tries += 1
             else:
                 return response
+
+    async def _traced(self, request: Request) -> Response:
+        """The span has no URL, which may hold a row's values or a key."""
+        attributes = {"http.request.method": request.method, "wsh.callee": self.place}
+        with spans.span(request.method, attributes, "CLIENT") as span:
+            assert span
+            # A mapping or a connection that sends a traceparent of its own keeps it.
+            sent = [*dict(request.headers), *self._http.headers]
+            if "traceparent" not in map(str.lower, sent):
+                request = request._replace(headers=(*request.headers, *spans.outgoing_headers().items()))
+            response = await self._exchange(request)
+            span.set_attribute("http.response.status_code", response.status)
+            if response.status >= 400:
+                spans.fail(span, str(response.status))
+            return response
 
     async def _exchange(self, request: Request) -> Response:
         import aiohttp

@@ -43,6 +43,10 @@ class Cluster:
         self._connections: dict[tuple[Address, bool], Any] = {}
         self._connecting: defaultdict[Address, asyncio.Lock] = defaultdict(asyncio.Lock)
 
+    def twin(self) -> "Cluster":
+        """The same cluster, with connections of its own."""
+        return Cluster(self._candidates, self._access)
+
     async def describe(self, topic: str, *, create: bool = False) -> TopicState | None:
         """None if there is no such topic."""
         reply = (await self.ask_any(DescribeTopic(topic, create))).to_object()

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Coroutine, Iterable, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from aiokafka.errors import OffsetOutOfRangeError
@@ -88,6 +88,18 @@ class KafkaSubscription(Subscription):
             if partition.delivered > end and not partition.confirmed:
                 return False  # the first fetch will tell whether the position lies past the end
         return not self._replies
+
+    async def backlog(self, positions: Mapping[str, str]) -> int | None:
+        rank, workers = self._share
+        with closing(self._cluster.twin()) as cluster:
+            state = await cluster.describe(self._topic)
+            leaders = {n: each for n, each in state.leaders.items() if n % workers == rank} if state else {}
+            starts = await cluster.offsets(self._topic, leaders, OLDEST)
+            ends = await cluster.offsets(self._topic, leaders, LAST_STABLE)
+        if not starts.keys() == ends.keys() == leaders.keys():
+            return None
+        stored = {int(number): parse_position(text)[0] for number, text in positions.items()}
+        return sum(max(end - max(starts[n], stored.get(n, 0)), 0) for n, end in ends.items())
 
     async def committed(self, positions: Mapping[str, str]) -> None:
         self._group.latest.update(

@@ -14,6 +14,8 @@ The home database's commit decides. Before it, nothing counts; after it, `recove
 
 import asyncio
 import os
+import time
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -29,6 +31,8 @@ from runtime.engine.ledger import Ledger
 from runtime.engine.outbox import OutboxWriter
 from runtime.engine.session import RunningSession
 from runtime.errors import DuplicateKeyError, OutageError, RefusedError, StaleStateError, WshError
+from runtime.observing import spans
+from runtime.observing.tallies import BOUNDS, BUCKETS
 
 
 class Committer:
@@ -200,6 +204,17 @@ class Committer:
 
     async def commit(self, record: Callable[[], Awaitable[None]] | None = None, *, last: bool = True) -> None:
         """`record` writes the caller's own entries to the ledger. Call `publish` afterwards."""
+        began, summary = time.perf_counter_ns(), self._session.summary
+        with spans.inner_span("commit") as span:
+            if span:
+                written = [count for (column, _), count in self._tally.items() if column == "written"]
+                span.set_attribute("wsh.rows_written", sum(written))
+            await self._commit(record, last)
+        took = time.perf_counter_ns() - began
+        summary.commit_buckets[BOUNDS[bisect_left(BUCKETS, took / 1e9)]] += 1
+        summary.commit_nanoseconds += took
+
+    async def _commit(self, record: Callable[[], Awaitable[None]] | None, last: bool) -> None:
         home, *others = self._databases
         writers = [each.writer for each in self._session.targets if last or each.writer.per_transaction]
         renames = [rename for writer in writers for rename in await writer.stage()]

@@ -13,6 +13,7 @@ from runtime.engine.ledger import Reject
 from runtime.model.definitions import SessionTask
 
 _POLL_SECONDS = 0.1
+_SEARCHED_FOR_TRACES = 1000
 
 
 @dataclass
@@ -86,6 +87,14 @@ class MicroBatch:
     def locate(self, message: int) -> str:
         chunk, index = self.find(message)
         return chunk.locate(index)
+
+    def traceparents(self) -> Iterator[bytes]:
+        """Those of its first messages: an envelope costs too much to build for all of a large batch."""
+        for message in range(min(self.count, _SEARCHED_FOR_TRACES)):
+            chunk, index = self.find(message)
+            for name, value in chunk.envelope(index).headers:
+                if value and name.lower() == "traceparent":
+                    yield value
 
     def reject(self, message: int, cause: str) -> Reject:
         chunk, index = self.find(message)

@@ -9,6 +9,7 @@ from runtime.engine.lease import Lease
 from runtime.engine.ledger import Ledger
 from runtime.engine.session import RunningSession
 from runtime.errors import OutageError
+from runtime.observing.progress import progress_of
 
 MAX_WORKERS = 64
 _STANDBY_SECONDS = 0.25
@@ -64,6 +65,7 @@ class Ownership:
             if not self.stood_by:
                 self._session.log.info("standing by: another worker owns the stream")
                 self.stood_by = True
+                progress_of(*self._session.name).leave()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stop.wait(), _STANDBY_SECONDS)
                 return None

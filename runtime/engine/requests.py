@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from runtime.contracts.resource import Journal, Resource, Session
@@ -18,6 +19,8 @@ from runtime.engine.session import RunningSession
 from runtime.engine.stages import Fan, Harvest, Stage
 from runtime.errors import RefusedError, RowError, StaleStateError
 from runtime.model.types import DataType
+from runtime.observing import spans
+from runtime.observing.callers import Caller, callers
 
 _SWEEP_SECONDS = 3600
 
@@ -62,10 +65,12 @@ class Idempotency(NamedTuple):
     body_digest: str | bytes
 
 
-class Call(NamedTuple):
+@dataclass(slots=True)
+class Call:
     rows: list[Row]
     answer: asyncio.Future[list[Row]]
     idempotency: Idempotency | None = None
+    callers: tuple[Caller, ...] = field(default_factory=callers.get)
 
 
 def _answer_of(parts: Iterable[tuple[Reply, Row]]) -> list[Row]:
@@ -81,8 +86,11 @@ class RequestRun:
     """
 
     def __init__(self, session: RunningSession, committer: Committer | None, keeps_keys: float) -> None:
+        self._session = session
         self._committer = committer
         self._harvest = session.harvest
+        self._read = session.summary.read
+        self._step = next((source.step for source in session.plan.sources), "")
         self._row_by_row = session.plan.row_by_row
         self._gate = session.plan.gate
         self._stage: Stage = next(iter(session.pipeline.values()), None) or Fan(
@@ -104,6 +112,7 @@ class RequestRun:
 
     async def read(self, rows: list[Row]) -> list[Row]:
         """Answers a request to a mapping that writes nothing."""
+        self._read[self._step] += len(rows)
         outputs = await self._process(rows, range(len(rows)), last=True)
         if self._plain is not None and len(batches := outputs.get(self._plain, [])) == 1:
             answer: list[Row] = batches[0].rows
@@ -117,6 +126,21 @@ class RequestRun:
                     yield reply, row, origin
 
     async def answer(self, calls: list[Call]) -> None:
+        # This task serves one request after another, and was started by just the first.
+        served = tuple([caller for call in calls for caller in call.callers])
+        callers.set(served)
+        if not spans.tracer:
+            return await self._answer(calls)
+        session = self._session
+        attributes: spans.Attributes = {**session.span_attributes, "wsh.requests": len(calls)}
+        with spans.shared_span(
+            f"process {'/'.join(session.name)}", attributes, [each.span for each in served]
+        ):
+            return await self._answer(calls)
+
+    async def _answer(self, calls: list[Call]) -> None:
+        if self._committer or self.shareable:
+            self._read[self._step] += sum([len(call.rows) for call in calls])
         if self.shareable:
             await self._answer_together(calls)
             return

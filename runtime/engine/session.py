@@ -1,10 +1,12 @@
 """One run of a mapping: its connections, its open resources and its pipeline."""
 
+import sys
 from collections import Counter
 from collections.abc import Awaitable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
-from typing import Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import structlog
 
@@ -23,7 +25,13 @@ from runtime.expressions.scope import Mistake
 from runtime.expressions.terms import Column
 from runtime.model.definitions import SessionTask
 from runtime.model.project import Project
+from runtime.observing import spans
+from runtime.observing.probes import Probed
+from runtime.observing.tallies import Tally, tallies
 from runtime.repository.store import open_home, open_repository
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Span
 
 T = TypeVar("T")
 
@@ -57,6 +65,28 @@ class Summary:
     """Rows given so far, committed or not, by `step` or `step.group`, where the engine can tell."""
     stage_nanoseconds: Counter[str] = field(default_factory=Counter)
     """By `meter.account`."""
+    commit_buckets: Counter[str] = field(default_factory=Counter)
+    """Every commit, by the least of `tallies.BOUNDS` that its time is within."""
+    commit_nanoseconds: int = 0
+    lookup_hits: Counter[str] = field(default_factory=Counter)
+    """By step, as the misses are. Both are added when the session closes."""
+    lookup_misses: Counter[str] = field(default_factory=Counter)
+
+    def tally(self) -> Tally:
+        """From any thread: the copies are atomic."""
+        parts = {
+            "rows_read": self.read,
+            "rows_written": self.written,
+            "rows_refused": self.refused,
+            "lookup_hits": self.lookup_hits,
+            "lookup_misses": self.lookup_misses,
+            "commits": self.commit_buckets,
+            "commit_nanoseconds": {"": self.commit_nanoseconds},
+            "rejects": {"": self.rejected},
+        }
+        return Counter(
+            {(name, of): count for name, each in parts.items() for of, count in dict(each).items()}
+        )
 
 
 class RunningSession:
@@ -89,6 +119,11 @@ class RunningSession:
         self._prepared: set[Resource] = set()
         self._databases: dict[str, Database] = {}
         self._opened: list[Resource | Database] = []
+        self.name = workflow, str(task.task_name)
+        self.span_attributes = {"wsh.workflow": workflow, "wsh.session": str(task.task_name)}
+        self._probes = [each.probes for each in plan.resources if isinstance(each, Probed)]
+        self._tracing = ExitStack()
+        self._span: Span | None = None
 
     async def __aenter__(self) -> Self:
         try:
@@ -101,6 +136,27 @@ class RunningSession:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
+    def _tally(self) -> Tally:
+        tally = self.summary.tally()
+        for probes in self._probes:
+            hits, misses = probes.counts()
+            tally.update({("lookup_hits", probes.step): hits, ("lookup_misses", probes.step): misses})
+        return tally
+
+    def _end_accounts(self) -> None:
+        tallies.close(self._tally)
+        while self._probes:
+            hits, misses = (probes := self._probes.pop()).counts()
+            self.summary.lookup_hits[probes.step] += hits
+            self.summary.lookup_misses[probes.step] += misses
+        span, self._span = self._span, None
+        if span:
+            span.set_attribute("wsh.rows_read", self.summary.read.total())
+            span.set_attribute("wsh.rows_written", self.summary.written.total())
+            if error := sys.exception():  # What the session is being closed for.
+                spans.fail(span, type(error).__name__)
+        self._tracing.close()
+
     async def close(self) -> None:
         self.summary.repairs += self.settings.repairs
         self.settings.repairs.clear()
@@ -108,6 +164,7 @@ class RunningSession:
             self.summary.written += self.pushed_writes
             self.summary.affected += self.pushed_writes
         self.pushed_writes.clear()
+        self._end_accounts()
         # Resources go first: they may still need their connections.
         for each in sorted(self._opened, key=lambda each: isinstance(each, Database)):
             await each.close()
@@ -173,6 +230,10 @@ class RunningSession:
 
     async def open(self) -> None:
         plan = self.plan
+        tallies.open(self.name, self._tally)
+        if plan.mode == "batch":  # A stream never ends, so each micro-batch has a trace of its own.
+            named = f"session {'/'.join(self.name)}"
+            self._span = self._tracing.enter_context(spans.span(named, self.span_attributes))
         for resource in (*self._writers(), *plan.resources, *self._readers()):
             self._opened.append(resource)
             await resource.open(self)

@@ -12,6 +12,8 @@ from runtime.engine.ownership import Ownership
 from runtime.engine.session import RunningSession
 from runtime.engine.start import Start, Starting
 from runtime.errors import PositionMovedError
+from runtime.observing import spans
+from runtime.observing.progress import progress_of
 
 _BATCHES_AHEAD = 2
 _SWEEP_SECONDS = 3600
@@ -35,6 +37,7 @@ class StreamRun(MessageRun):
         self._stored: Positions = {}
         self._swept_at = 0.0
         self._has_position = False
+        self._progress = progress_of(*session.name)
 
     async def __aenter__(self) -> "StreamRun":
         return self
@@ -78,6 +81,9 @@ class StreamRun(MessageRun):
             self._subscriptions.by_name[name] = await self._feed.subscribe(
                 name, dict(self._stored[name]), share
             )
+        self._progress.following = {
+            name: (each, self._stored[name]) for name, each in self._subscriptions.by_name.items()
+        }
         self._session.log.info("stream started", source=", ".join(self._feed.names), **share._asdict())
 
     async def run(self) -> None:
@@ -92,6 +98,7 @@ class StreamRun(MessageRun):
             await self._subscribe()
         if self._committer.in_transaction:
             self._session.log.info("the last transaction has not ended, and is left for the next run")
+        self._progress.leave()
         await self.reset()
         await self._committer.run_alone(self._session.after_load)
 
@@ -102,10 +109,24 @@ class StreamRun(MessageRun):
             while (batch := await queue.get()) is not None:
                 if isinstance(batch, Exception):
                     raise batch
-                await self.take(batch)
+                await self._take_observed(batch)
         finally:
             reading.cancel()
             await asyncio.wait([reading])
+
+    async def _take_observed(self, batch: MicroBatch) -> None:
+        session = self._session
+        self._progress.took(batch.oldest)
+        attributes: spans.Attributes = {
+            **session.span_attributes,
+            "messaging.batch.message_count": batch.count,
+        }
+        with spans.span(
+            f"process {'/'.join(session.name)}", attributes, "CONSUMER", spans.no_parent()
+        ) as span:
+            if span and span.is_recording():
+                spans.link(span, batch.traceparents())
+            await self.take(batch)
 
     async def _read(self, queue: _Queue) -> None:
         def interrupted() -> bool:
@@ -132,6 +153,7 @@ class StreamRun(MessageRun):
     async def committed(self, positions: Positions, messages: int) -> None:
         for name, partitions in positions.items():
             self._stored[name].update(partitions)
+        self._progress.committed()
         if self._ending.messages is not None:
             self._ending.messages -= messages
         if not self._session.plan.rehearsal:

@@ -41,6 +41,8 @@ class Operation:
 
     Each argument is a name or None, so the code may repeat it or leave it out.
     """
+    counts: Callable[[int, int], None] | None = None
+    """A lookup's: takes the numbers of calls and of misses from a back end that does not use `inline`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,10 @@ from aiohttp.base_protocol import BaseProtocol
 from aiohttp.http import HttpProcessingError, HttpRequestParser
 from aiohttp.tcp_helpers import tcp_keepalive
 
+from runtime.observing import spans
+from runtime.observing.callers import REQUEST_ID, Caller, callers
 from wsdl.faults import Cause, FaultError
+from wsh.hub.identity import conclude, identified, traced
 from wsh.hub.limits import IDLE_SECONDS, MAX_CONNECTIONS, SMALL_BODY
 from wsh.hub.transport import STATUS_HEADERS, Answer, fault_answer
 
@@ -35,13 +38,15 @@ class _Head(NamedTuple):
     call: Call
     headers: Mapping[str, str]
     length: int
+    path: str
 
 
 class DirectLane:
-    """The listening socket's protocol factory."""
+    """The listening socket's protocol factory. A request has an id, whichever way it goes from here."""
 
     def __init__(self, server: web.Server, calls: Mapping[str, Call]) -> None:
         self.server = server
+        server.request_handler = identified(server.request_handler)
         self.connections: set[_Connection] = set()
         self.closing = False
         self._calls = calls
@@ -94,7 +99,7 @@ class DirectLane:
             and 0 < length <= SMALL_BODY
             and not any(each in message.headers for each in _UNUSUAL)
         ):
-            return _Head(call, message.headers, length)
+            return _Head(call, message.headers, length, message.path)
         return None
 
 
@@ -177,7 +182,18 @@ class _Connection(asyncio.Protocol):
                             overdue.cancel()
                             overdue = None
                         self._buffer, self._idle_sweeps = buffer[end:], 0
-                        self._reply(await head.call(head.headers, buffer[start:end], self._address))
+                        caller, body = Caller(head.headers), buffer[start:end]
+                        callers.set((caller,))
+                        if spans.tracer:
+                            with traced(caller):
+                                self._reply_noted(
+                                    await head.call(head.headers, body, self._address), head, caller
+                                )
+                        elif (answer := await head.call(head.headers, body, self._address)).status < 400:
+                            self._reply(answer)
+                        else:
+                            self._reply_noted(answer, head, caller)
+                        caller.answered = True
                         continue
                 if buffer and not overdue:
                     overdue = self._loop.call_later(_REST_OF_REQUEST_SECONDS, self._leave)
@@ -186,10 +202,15 @@ class _Connection(asyncio.Protocol):
         finally:
             self._hand_over()
 
-    def _reply(self, answer: Answer) -> None:
+    def _reply_noted(self, answer: Answer, head: _Head, caller: Caller) -> None:
+        caller.route = head.path
+        conclude(caller, answer.status, self._address)
+        self._reply(answer, f"{REQUEST_ID}: {caller.id}\r\n".encode() if answer.status >= 400 else b"")
+
+    def _reply(self, answer: Answer, more_headers: bytes = b"") -> None:
         if not self._transport.is_closing():
             start = _reply_start(answer.status, answer.content_type, int(time.time()))
-            self._transport.write(b"%b%d\r\n\r\n%b" % (start, len(answer.body), answer.body))
+            self._transport.write(b"%b%d\r\n%b\r\n%b" % (start, len(answer.body), more_headers, answer.body))
 
     def _hand_over(self) -> None:
         if not self._transport.is_closing():

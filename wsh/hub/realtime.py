@@ -14,6 +14,7 @@ from lxml import etree
 
 from runtime.errors import AbortError, OutageError, RowError, WshError
 from runtime.model.project import FolderWorkflow, Project
+from runtime.observing.callers import callers
 from runtime.workflow.service import Idempotency
 from wsdl import mtom
 from wsdl.envelope import MAX_ELEMENTS, PREFIX, Envelope, read_envelope, version_for
@@ -76,6 +77,8 @@ class Endpoint:
 
     async def call(self, request: web.BaseRequest, operation: str = "") -> web.Response:
         began = perf_counter()
+        for caller in callers.get():
+            caller.route = self.path
         try:
             async with self._bodies.held(request) as body:
                 answer = await self.answer(request.headers, body, request.remote, operation)
@@ -172,6 +175,8 @@ class Endpoint:
         self, fault: FaultError, content_type: str, envelope: Envelope | None, began: float
     ) -> Answer:
         self.traffic.record_fault(fault, perf_counter() - began)
+        for caller in callers.get():
+            caller.fault = fault.cause.error_code
         prefix = self.options.prefixes.envelope
         return (
             fault_answer(fault, envelope.version, prefix)

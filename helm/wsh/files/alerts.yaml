@@ -51,8 +51,8 @@ groups:
           description: Look for locks in the target database, or add workers.
       - alert: WshStreamStuck
         expr: |
-          sum by (namespace, workflow, session) (wsh_stream_backlog_messages) > 0
-            and sum by (namespace, workflow, session) (increase(wsh_session_commit_seconds_count[5m])) == 0
+          sum by (namespace, workflow) (wsh_stream_backlog_messages) > 0
+            and sum by (namespace, workflow) (increase(wsh_stream_messages_total[5m])) == 0
         for: 5m
         labels: {severity: critical}
         annotations:

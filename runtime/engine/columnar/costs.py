@@ -35,4 +35,4 @@ def _gain(term: Term) -> int:
         return 0
     if term.type.kind is Kind.DECIMAL:
         return 150
-    return 30 if term.operation.inline else 200
+    return 30 if term.operation.inline and term.operation.name != "lookup" else 200

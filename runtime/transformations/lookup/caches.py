@@ -13,7 +13,9 @@ from runtime.contracts.rows import Row
 from runtime.engine.graph import Source
 from runtime.engine.plan import Plan
 from runtime.errors import WshError
+from runtime.expressions.templates import Template
 from runtime.expressions.terms import Operation
+from runtime.observing.probes import Probed, Probes
 from runtime.transformations.lookup.keyed import KeyedIndex
 from runtime.transformations.lookup.ranged import RangedIndex
 from runtime.transformations.lookup.shape import Shape
@@ -36,11 +38,12 @@ def first_source(plan: Plan, resource: Resource) -> Source | None:
     return next((each for each in plan.sources if resource in plan.resources_after(each)), None)
 
 
-class LiveRows(Resource):
+class LiveRows(Probed):
     def __init__(self, source: LookupSource, shape: Shape, miss: Row) -> None:
         self._source = source
         self._shape = shape
         self._miss = miss
+        self.probes = Probes(shape.step)
 
     async def open(self, session: Session) -> None:
         if await self._source.written_by_session():
@@ -52,13 +55,17 @@ class LiveRows(Resource):
         index = new_index(shape, math.inf)
         index.add(shape.converted(rows))
         index.finish()
-        return [index.find(each[0] if len(each) == 1 else each, self._miss) for each in inputs]
+        miss = self._miss
+        found = [index.find(each[0] if len(each) == 1 else each, miss) for each in inputs]
+        entries = [each[0] for each in found] if shape.policy == "all" else found
+        self.probes.add(len(found), sum([each is miss for each in entries]))
+        return found
 
     async def fetch_one(self, *values: Any) -> Any:
         return (await self.fetch([values]))[0]
 
 
-class StaticCache(Resource):
+class StaticCache(Probed):
     def __init__(
         self, plan: Plan, source: LookupSource, shape: Shape, memory: int, refresh: float | None
     ) -> None:
@@ -71,13 +78,23 @@ class StaticCache(Resource):
         self._refreshing: asyncio.Task[None] | None = None
         self._entries: dict[Any, Any] = {}
         self._get = partial(self._entries.get)
+        self.probes = Probes(shape.step)
 
     @property
     def operation(self) -> Operation:
         """Takes a key and what to give for a miss."""
         if self._refresh or not self._shape.is_keyed:
             return Operation("indexed lookup", self._find, sees_nulls=True)
-        return Operation("lookup", self._get, sees_nulls=True)
+        probes = self.probes
+        counting = Template(
+            ("key", "miss"),
+            "found if (found := get(key, step(calls))) is not None else step(misses) or miss",
+            get=self._get,
+            step=next,
+            calls=probes.calls,
+            misses=probes.misses,
+        )
+        return Operation("lookup", self._get, sees_nulls=True, inline=counting, counts=probes.add)
 
     async def open(self, session: Session) -> None:
         self._log = session.log.bind(step=self._shape.step)
@@ -103,7 +120,11 @@ class StaticCache(Resource):
 
     def _find(self, key: Any, miss: Row) -> Any:
         assert self._index is not None
-        return self._index.find(key, miss)
+        found = self._index.find(key, miss)
+        next(self.probes.calls)
+        if (found[0] if type(found) is list else found) is miss:
+            next(self.probes.misses)
+        return found
 
     async def _twin(self) -> "StaticCache | None":
         """An equal cache that is loaded, unless the session may have changed the rows since."""

@@ -10,6 +10,7 @@ from runtime.contracts.rows import Row
 from runtime.engine.plan import Plan
 from runtime.errors import RowError, WshError
 from runtime.expressions.numbers import integer_bounds
+from runtime.observing.probes import Probed, Probes
 from runtime.transformations.lookup.caches import fill, first_source
 from runtime.transformations.lookup.keyed import KeyedIndex
 from runtime.transformations.lookup.shape import Ambiguous, Convert, Shape
@@ -32,11 +33,12 @@ class Rules:
     kept_on_null: frozenset[int]
 
 
-class DynamicCache(SharedState):
+class DynamicCache(SharedState, Probed):
     """It holds keys and values as the table will store them, so that loading it again changes no result."""
 
     def __init__(self, plan: Plan, source: LookupSource, shape: Shape, rules: Rules, memory: int) -> None:
         self.shape = shape
+        self.probes = Probes(shape.step)
         self._plan = plan
         self._source = source
         self._rules = rules
@@ -109,11 +111,14 @@ class DynamicCache(SharedState):
     def apply(self, key: Any, values: Row, row_type: int | None, may_update: int | None, miss: Row) -> Any:
         """Gives the returned values and then NewLookupRow."""
         rules, entries = self._rules, self._index.entries
+        next(self.probes.calls)
         if (old := entries.get(key)) is None:
             inserts = not row_type or (row_type == _UPDATE and rules.update_else_insert)
             if not inserts and self.peek(key) is None:
+                next(self.probes.misses)
                 return miss + _UNCHANGED
             if (old := entries.get(key := self._stored_key(key))) is None:
+                next(self.probes.misses)
                 return self._insert(key, values)
         if type(old) is Ambiguous:
             return old

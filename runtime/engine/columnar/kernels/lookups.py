@@ -36,7 +36,11 @@ def pack(term: Apply, *parts: pa.Array) -> Coded:
 @kernel("lookup", Kind.ANY, constants=(Kind.ANY,), gives=Kind.ANY)
 def look_up(term: Apply, key: Any, miss: Any) -> Coded:
     keys, find = _coded(key), term.operation.call
-    return Coded(keys.indices, [find(each, miss) for each in keys.values])
+    found = [find(each, miss) for each in keys.values]
+    if term.operation.counts:
+        missed = pa.array([each is miss for each in found], pa.bool_()).take(keys.indices)
+        term.operation.counts(len(missed), missed.true_count)
+    return Coded(keys.indices, found)
 
 
 @kernel("item", Kind.ANY, constants=(Kind.INTEGER,))

@@ -1,0 +1,1 @@
+"""What the engine tells of its work: counts, spans and the requests that it serves."""
