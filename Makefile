@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 # Tests start wsh hundreds of times; without bytecode each start compiles it again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint format bench chaos services services-stop check-install pins
+.PHONY: install demo test lint format bench chaos services services-stop kubernetes-tools check-install pins
 
 install: $(INSTALLED)
 
@@ -44,6 +44,9 @@ services:
 
 services-stop:
 	@$(PYTHON) -m scripts.services stop
+
+kubernetes-tools:
+	@$(PYTHON) -m scripts.services.kubernetes
 
 check-install: $(INSTALLED)
 	scripts/check-install $(PYTHONS)
