@@ -75,6 +75,16 @@ def test_containers_are_read_only_and_hold_no_api_token():
         assert pod["spec"]["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
 
 
+def test_persistent_lookups_are_shared_through_the_data_claim():
+    pods = pod_templates(render("--set=data.existingClaim=files"))
+    for role in ("hub", "worker"):
+        mounts = pods[role]["spec"]["containers"][0]["volumeMounts"]
+        assert [each["mountPath"] for each in mounts if each["name"] == "data"] == [
+            "/data",
+            "/project/.wsh/lookups",
+        ]
+
+
 def test_the_cluster_may_assign_the_user():
     for pod in pod_templates(render("--set=runAsUser=null,runAsGroup=null")).values():
         assert not {"runAsUser", "runAsGroup", "fsGroup"} & set(pod["spec"]["securityContext"])

@@ -113,6 +113,10 @@ volumeMounts:
   {{- end }}
   {{- if and $values.data.existingClaim (ne .role "migration") }}
   - {name: data, mountPath: {{ quote $values.data.mountPath }}}
+  {{- /* A mount point cannot be made inside a read-only volume. */}}
+  {{- if not $values.project.volume }}
+  - {name: data, mountPath: /project/.wsh/lookups, subPath: .wsh-lookups}
+  {{- end }}
   {{- end }}
   {{- if eq (include "wsh.scheme" .) "https" }}
   - {name: tls, mountPath: /tls, readOnly: true}
