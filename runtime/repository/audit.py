@@ -14,6 +14,7 @@ from itertools import islice
 import structlog
 
 from runtime.contracts.database import Database, bind
+from runtime.contracts.rows import Row
 from runtime.errors import WshError
 from runtime.model.project import Project
 from runtime.repository.migrations import migrate
@@ -160,7 +161,7 @@ class AuditTrail:
         """Writing a record twice changes nothing, so a lost reply does no harm."""
         database = self._database = self._database or await _open(self._project)
         project = str(self._project.name)
-        rows = [
+        rows: list[Row] = [
             (key, project, each.entry.user.casefold(), _stamp(each.time), *astuple(each.entry), each.times)
             for key, each in islice(self._unwritten.items(), _ROWS_AT_ONCE)
         ]

@@ -104,6 +104,6 @@ def _verified(file: ZipFile, path: Path) -> Archive:
     manifest = msgspec.json.decode(text, type=Manifest)
     for table in manifest.tables:
         with file.open(table.member) as member:
-            if hashlib.file_digest(member, "sha256").hexdigest() != table.sha256:  # type: ignore[arg-type]
+            if hashlib.file_digest(member, "sha256").hexdigest() != table.sha256:  # type: ignore[call-overload]
                 raise BadZipFile
     return Archive(file, manifest)
