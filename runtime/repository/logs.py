@@ -10,6 +10,7 @@ from datetime import datetime
 from structlog.typing import EventDict, WrappedLogger
 
 from runtime.contracts.database import bind
+from runtime.repository.runs import fence
 from runtime.repository.runs_records import Run, stamp
 from runtime.repository.runs_schema import HistoryConnection
 
@@ -64,6 +65,7 @@ class RunLog:
             return
         run = self._run.id
         async with self._connection.transaction() as database:
+            await fence(database, self._run)
             [(last,)] = await database.fetch(bind("SELECT MAX(line) FROM wsh_run_logs WHERE run = ?"), run)
             rows = [(run, line, *each) for line, each in enumerate(self._unwritten, int(last or 0) + 1)]
             for start in range(0, len(rows), _LINES_AT_ONCE):

@@ -2,18 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import structlog
 
 from runtime.contracts.database import bind
-from runtime.engine.state_format import decode, encode
-from runtime.errors import FencedError, OutageError, WshError
+from runtime.errors import OutageError, WshError
 from runtime.repository.logs import RunLog, current_log
-from runtime.repository.runs import History
-from runtime.repository.runs_records import Run, summary_text, task_text
+from runtime.repository.runs import HANDED_OVER, History, fence, is_current, taken_away
+from runtime.repository.runs_records import Origin, Run, summary_text, task_text
+from runtime.repository.workflow_variables import merge_variables, saved_variables
 from runtime.workflow.records import Recorder, RunEndedError, Status, TaskRun
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 BEAT_SECONDS = 0.25
 _OUTAGE_SECONDS = 60.0
 _THIS_ATTEMPT = "id = ? AND attempt = ?"
-_THIS_INSTANCE = "wsh_workflow_variables WHERE project = ? AND workflow = ? AND instance = ?"
+_FORGET_TASK = "DELETE FROM wsh_task_runs WHERE run = ? AND path = ?"
 
 
 class RecordedRun(Recorder):
@@ -30,6 +30,9 @@ class RecordedRun(Recorder):
         self.run = run
         self.run_id = run.id
         self.token = run.token
+        self.attempt = run.attempt
+        self.leaving = False
+        """Its worker has stopped it in order to leave, so it is to be recovered."""
         self.halted = False
         """Someone has ordered the whole run to stop or abort."""
         self._history = history
@@ -52,7 +55,15 @@ class RecordedRun(Recorder):
             except Exception as error:
                 known = isinstance(error, WshError)
                 status = error.status if isinstance(error, RunEndedError) else Status.FAILED
-                await self._end(status, str(error) if known else "internal error; see the process's log")
+                if self.leaving and status is Status.STOPPED and not self.halted:
+                    await self._end(Status.TERMINATED, HANDED_OVER)
+                elif (
+                    self._abandoned and self.run.origin is Origin.HUB
+                ):  # It fails over once this process ends.
+                    with suppress(WshError):
+                        await self._lines.flush()
+                else:
+                    await self._end(status, str(error) if known else "internal error; see the process's log")
                 raise
             await self._end(Status.SUCCEEDED, "")
         finally:
@@ -68,37 +79,53 @@ class RecordedRun(Recorder):
         return await self._history.recorded_tasks(self.run) if self.run.attempt > 1 else []
 
     async def task_changed(self, task: TaskRun) -> None:
+        await self._patiently(lambda: self._save(task))
+
+    async def confirm(self) -> None:
+        async def ask() -> None:
+            if not await self._history.where(is_current(self.run)):
+                raise taken_away(self.run)
+
+        await self._patiently(ask)
+
+    async def forget_tasks(self, paths: list[str]) -> None:
+        async def forget() -> None:
+            async with self._connection.transaction() as database:
+                await fence(database, self.run)
+                for path in paths:
+                    await database.execute(bind(_FORGET_TASK), self.run.id, path)
+
+        await self._patiently(forget)
+
+    async def persistent_values(self) -> dict[str, Any]:
+        return await saved_variables(self._history, self.run.workflow, self.run.request.instance)
+
+    async def save_persistent_values(self, values: dict[str, Any]) -> None:
+        async def save() -> None:
+            async with self._connection.transaction(alone=True) as database:
+                await fence(database, self.run)
+                await merge_variables(database, self._instance, values)
+
+        await self._patiently(save)
+
+    async def _patiently(self, work: Callable[[], Awaitable[None]]) -> None:
         gives_up_at = time.monotonic() + _OUTAGE_SECONDS
         while not self._abandoned:
             try:
-                return await self._save(task)
+                return await work()
             except OutageError:
                 if time.monotonic() > gives_up_at:
                     raise
                 await asyncio.sleep(1)
         raise asyncio.CancelledError
 
-    async def persistent_values(self) -> dict[str, Any]:
-        rows = await self._connection.fetch(f"SELECT saved FROM {_THIS_INSTANCE}", *self._instance)
-        return dict(decode(rows[0][0])) if rows else {}
-
-    async def save_persistent_values(self, values: dict[str, Any]) -> None:
-        async with self._connection.transaction(alone=True) as database:
-            await database.execute(bind(f"DELETE FROM {_THIS_INSTANCE}"), *self._instance)
-            await database.execute(
-                bind("INSERT INTO wsh_workflow_variables VALUES (?, ?, ?, ?)"),
-                *(*self._instance, encode(tuple(values.items()))),
-            )
-
     async def _save(self, task: TaskRun) -> None:
         if task.status.ended:  # Whoever waits for the task reads its log next.
             await self._lines.flush()
         async with self._connection.transaction() as database:
-            fence = f"UPDATE wsh_workflow_runs SET attempt = attempt WHERE {_THIS_ATTEMPT}"
-            if not await database.execute(bind(fence), self.run.id, self.run.attempt):
-                raise FencedError(f"run {self.run.id} has been recovered by another process")
+            await fence(database, self.run)
             key = self.run.id, task.path
-            await database.execute(bind("DELETE FROM wsh_task_runs WHERE run = ? AND path = ?"), *key)
+            await database.execute(bind(_FORGET_TASK), *key)
             await database.execute(
                 bind("INSERT INTO wsh_task_runs VALUES (?, ?, ?, ?)"),
                 *(*key, task_text(task), summary_text(task.summary)),
@@ -106,11 +133,9 @@ class RecordedRun(Recorder):
 
     async def _begin(self) -> None:
         if not await self._claim(Status.WAITING):
-            self.halted = True
             raise RunEndedError(Status.STOPPED, f"run {self.run.id} was stopped before it began")
-        self._note(
-            "info", "run recovering" if self.run.attempt > 1 else "run started", user=self.run.request.user
-        )
+        event = "run recovering" if self.run.attempt > 1 else "run started"
+        self._note("info", event, user=self.run.request.user, worker=self.run.worker)
 
     async def _claim(self, before: Status) -> int:
         return await self._connection.execute(
@@ -158,11 +183,10 @@ class RecordedRun(Recorder):
     async def _beat(self, running: "WorkflowRun") -> None:
         rows = await self._connection.fetch(
             "SELECT status, task, aborts FROM wsh_workflow_runs LEFT JOIN wsh_run_orders ON run = id"
-            f" WHERE {_THIS_ATTEMPT} ORDER BY aborts",
-            *(self.run.id, self.run.attempt),
+            f" WHERE {is_current(self.run)} ORDER BY aborts"
         )
-        if not rows or rows[0][0] in (Status.STOPPED, Status.ABORTED):
-            self.abandon()  # Taken for dead during an outage, and since recovered or given up.
+        if not rows:
+            self.abandon()  # It was taken for dead.
             return
         if rows[0][0] == Status.TERMINATED:
             await self._claim(Status.TERMINATED)
@@ -176,11 +200,9 @@ class RecordedRun(Recorder):
             if not task.status.ended and (counts := summary_text(task.summary)) != self._counts.get(
                 task.path
             ):
-                await self._connection.execute(
-                    "UPDATE wsh_task_runs SET summary = ? WHERE run = ? AND path = ?",
-                    counts,
-                    self.run.id,
-                    task.path,
-                )
+                async with self._connection.transaction() as database:
+                    await fence(database, self.run)
+                    counted = bind("UPDATE wsh_task_runs SET summary = ? WHERE run = ? AND path = ?")
+                    await database.execute(counted, counts, self.run.id, task.path)
                 self._counts[task.path] = counts
         await self._lines.flush()

@@ -13,7 +13,10 @@ from runtime.engine.state_format import decode, encode
 from runtime.errors import UsageError, WshError
 from runtime.workflow.records import Argument, RunRequest, Status, TaskRun
 
-RUN_COLUMNS = "id, workflow, request, status, started, ended, error, origin, token, attempt, recoveries"
+RUN_COLUMNS = (
+    "id, workflow, request, status, started, ended, error, origin, token, attempt, recoveries, worker"
+)
+ACTIVE = "status IN ('waiting', 'running', 'stopping', 'aborting')"
 
 
 class AlreadyRunningError(WshError):
@@ -54,6 +57,12 @@ class Run:
     """Automatic ones."""
     parameters: Mapping[str, str] = field(default_factory=dict, repr=False)
     """From `wsh run --param`."""
+    worker: str = ""
+    """Who has claimed this attempt. Empty while it is queued, and for `wsh run`."""
+
+    @property
+    def is_queued(self) -> bool:
+        return self.status is Status.WAITING and not self.worker and self.origin is not Origin.COMMAND
 
 
 def stamp(moment: datetime | None = None) -> str:
@@ -65,13 +74,18 @@ def request_text(request: RunRequest, parameters: Mapping[str, str]) -> str:
     return json.dumps(asdict(request) | {"parameters": dict(parameters)})
 
 
-def read_run(row: Row) -> Run:
-    number, workflow, text, status, started, ended, error, origin, token, attempt, recoveries = row
+def read_request(text: str) -> tuple[RunRequest, dict[str, str]]:
     asked = json.loads(text)
     parameters = asked.pop("parameters")
     asked["arguments"] = tuple(Argument(*each) for each in asked["arguments"])
+    return RunRequest(**asked), parameters
+
+
+def read_run(row: Row) -> Run:
+    number, workflow, text, status, started, ended, error, origin, token, attempt, recoveries, worker = row
+    request, parameters = read_request(text)
     return Run(
-        *(int(number), workflow, RunRequest(**asked), Status(status), datetime.fromisoformat(started)),
+        *(int(number), workflow, request, Status(status), datetime.fromisoformat(started)),
         ended=ended and datetime.fromisoformat(ended),
         error=json.loads(error),
         origin=Origin(origin),
@@ -79,6 +93,7 @@ def read_run(row: Row) -> Run:
         attempt=int(attempt),
         recoveries=int(recoveries),
         parameters=parameters,
+        worker=worker,
     )
 
 

@@ -28,15 +28,32 @@ _MIGRATIONS = [
         " record TEXT NOT NULL, PRIMARY KEY (run, line))",
         "CREATE TABLE wsh_workflow_variables (project VARCHAR(200) NOT NULL, workflow VARCHAR(400) NOT NULL,"
         " instance TEXT NOT NULL, saved TEXT NOT NULL)",
-    ]
+    ],
+    [
+        "ALTER TABLE wsh_workflow_runs ADD COLUMN worker VARCHAR(300) NOT NULL DEFAULT ''",
+        "ALTER TABLE wsh_workflow_runs ADD COLUMN firing VARCHAR(100) NOT NULL DEFAULT ''",
+        "CREATE INDEX wsh_runs_by_firing ON wsh_workflow_runs (project, firing)",
+        "CREATE TABLE wsh_workers (name VARCHAR(300) PRIMARY KEY, project VARCHAR(200) NOT NULL,"
+        " room INTEGER NOT NULL, expires BIGINT NOT NULL, last_claim BIGINT NOT NULL, era VARCHAR(40) NOT NULL)",
+        "CREATE TABLE wsh_continuous (project VARCHAR(200) NOT NULL, workflow VARCHAR(400) NOT NULL,"
+        " halted INTEGER NOT NULL, request TEXT, PRIMARY KEY (project, workflow))",
+    ],
 ]
+# A process that freezes during its turn must not hold up the others for good.
+_LIMIT_TURNS = "SET idle_in_transaction_session_timeout = '30s'"
+
+
+def connection_label(worker: str) -> str:
+    """The application name of a worker's connections, within PostgreSQL's 63 ASCII characters."""
+    return f"wsh {worker.encode('ascii', 'replace').decode()[-59:]}"
 
 
 class HistoryConnection:
     """Shared by the tasks of one event loop. After an outage it connects again and takes its locks back."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, worker: str = "") -> None:
         self._project = project
+        self._worker = worker
         self._database: Database | None = None
         self._turn = asyncio.Lock()
         self.locks: set[str] = set()
@@ -47,22 +64,23 @@ class HistoryConnection:
             await self._drop()
 
     async def fetch(self, sql: str, *values: Any) -> list[Row]:
-        async with self._connected() as database:
+        async with self.connected() as database:
             return await database.fetch(bind(sql), *values)
 
     async def execute(self, sql: str, *values: Any) -> int:
-        async with self._connected() as database:
+        async with self.connected() as database:
             return await database.execute(bind(sql), *values)
 
     async def unlock(self, name: str) -> None:
         self.locks.discard(name)
-        async with self._connected() as database:
+        async with self.connected() as database:
             await database.unlock(name)
 
     @asynccontextmanager
     async def transaction(self, *, alone: bool = False) -> AsyncIterator[Database]:
         """Transactions that are `alone` take turns, across processes."""
-        async with self._connected() as database:
+        async with self.connected() as database:
+            held = set(self.locks)
             await database.begin()
             try:
                 if alone:
@@ -70,13 +88,14 @@ class HistoryConnection:
                         "UPDATE wsh_schema SET version = version WHERE component = 'history'"
                     )
                 yield database
+                await database.commit()
             except Exception:
+                self.locks &= held  # Nobody will execute a run whose claim is in doubt.
                 await database.rollback()
                 raise
-            await database.commit()
 
     @asynccontextmanager
-    async def _connected(self) -> AsyncIterator[Database]:
+    async def connected(self) -> AsyncIterator[Database]:
         async with self._turn:
             database = self._database = self._database or await self._connect()
             try:
@@ -99,6 +118,11 @@ class HistoryConnection:
         try:
             if database.dialect == "sqlite":
                 await database.fetch("PRAGMA journal_mode = WAL")
+            if database.dialect == "postgres":
+                await database.execute(_LIMIT_TURNS)
+                if self._worker:
+                    label = bind("SELECT set_config('application_name', ?, false)")
+                    await database.fetch(label, connection_label(self._worker))
             await migrate(database, "history", _MIGRATIONS)
             for name in list(self.locks):
                 await database.try_lock(name)

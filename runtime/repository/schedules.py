@@ -34,7 +34,7 @@ class ScheduleState:
     due: datetime | None
     runs: int = 0
     claimed: datetime | None = None
-    """When a hub set out to start a run whose end has not been noted yet."""
+    """The firing whose run's end has not been noted yet. Any scheduler may see it through."""
     reason: str = ""
     """Why it switched itself off."""
 
@@ -51,11 +51,6 @@ class Schedules:
         database, self._database = self._database, None
         if database:
             await database.close()
-
-    async def release(self) -> None:
-        """Gives up every lock, once others' work in progress is done."""
-        async with self._turn:
-            await self.close()
 
     async def all(self) -> dict[str, ScheduleState]:
         """By the workflow's casefolded path."""
@@ -88,19 +83,6 @@ class Schedules:
                 except DuplicateKeyError:
                     continue
             return after
-
-    async def try_lock(self, workflow: str) -> bool:
-        """A hub holds it while its scheduled run goes on. It ends with the hub's process."""
-        async with self._connection() as database:
-            return await database.try_lock(self._lock(workflow))
-
-    async def unlock(self, workflow: str) -> None:
-        if self._database:
-            async with self._connection() as database:
-                await database.unlock(self._lock(workflow))
-
-    def _lock(self, workflow: str) -> str:
-        return f"schedule {self._project.name}/{workflow.casefold()}"
 
     @asynccontextmanager
     async def _connection(self) -> AsyncIterator[Database]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from runtime.contracts.database import bind
+from runtime.contracts.database import Database, bind
 from runtime.engine.state_format import decode, encode
 from runtime.errors import WshError
 from runtime.repository.runs import History
@@ -24,11 +24,14 @@ async def change_variable(history: History, workflow: str, instance: str, key: s
         running = f"SELECT id FROM wsh_workflow_runs {_WHERE} AND ended IS NULL"
         if runs := await database.fetch(bind(running), *owner):
             raise WshError(f"run {runs[0][0]} of {workflow} would overwrite the value; set it once that ends")
-        rows = await database.fetch(bind(_SELECT), *owner)
-        values = (dict(decode(rows[0][0])) if rows else {}) | {key: value}
-        await database.execute(bind(f"DELETE FROM wsh_workflow_variables {_WHERE}"), *owner)
-        await database.execute(
-            bind("INSERT INTO wsh_workflow_variables VALUES (?, ?, ?, ?)"),
-            *owner,
-            encode(tuple(values.items())),
-        )
+        await merge_variables(database, owner, {key: value})
+
+
+async def merge_variables(database: Database, owner: tuple[str, str, str], changed: dict[str, Any]) -> None:
+    """Within a transaction that is alone. `owner` is the project, the workflow and the instance."""
+    rows = await database.fetch(bind(_SELECT), *owner)
+    values = (dict(decode(rows[0][0])) if rows else {}) | changed
+    await database.execute(bind(f"DELETE FROM wsh_workflow_variables {_WHERE}"), *owner)
+    await database.execute(
+        bind("INSERT INTO wsh_workflow_variables VALUES (?, ?, ?, ?)"), *owner, encode(tuple(values.items()))
+    )

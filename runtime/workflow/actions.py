@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Coroutine
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 from typing import TYPE_CHECKING, Any
 
+from runtime.engine.fence import Fence
 from runtime.engine.given_values import Given
-from runtime.errors import WshError
+from runtime.errors import OutageError, WshError
 from runtime.expressions.rowcode import evaluate
 from runtime.expressions.scope import Mistake
 from runtime.expressions.terms import Const
@@ -48,7 +50,8 @@ class TaskActions:
                 record.notes["prepared"] = earlier.notes["prepared"]
             if task.recovery != "restart" and isinstance(task, tasks.Timer | WorkletTask):
                 record.started = earlier.started
-        self._restarts = earlier is not None and task.recovery == "restart"
+        self._is_redone = record.path.casefold() in self._run.restarted
+        self._restarts = self._is_redone or (earlier is not None and task.recovery == "restart")
 
     def interrupt(self, status: Status) -> None:
         self.interrupted = status
@@ -159,6 +162,8 @@ class TaskActions:
             if task.on_success and "loaded" in record.notes:
                 await self._interruptible(run_commands(task.on_success, self._context()))
         except WshError as error:
+            with suppress(OutageError):  # A run that has failed over is another worker's to report on.
+                await self._run.recorder.confirm()
             failed = replace(
                 record, status=self.interrupted or Status.FAILED, error=str(error), ended=datetime.now(UTC)
             )
@@ -186,8 +191,14 @@ class TaskActions:
             run.project, run.workflow, task, run.occasion(self._given, record.path), options
         )
         record.summary = run.summaries[record.path] = session.summary
+        recorder = run.recorder
+        name = recorder.token and f"{recorder.token} {record.path}"
+        if name:
+            session.fence = Fence(name, recorder.attempt, recorder.confirm)
+        # The mark of a load that its worklet's restart has made void must not be found.
+        mark = f"{recorder.attempt} {name}" if name and self._is_redone else name
         try:
-            await session.run(run.recorder.token and f"{run.recorder.token} {record.path}"[:190], self._note)
+            await session.run(mark[:190], self._note)
         finally:
             record.first_error = session.summary.first_error
 
@@ -205,6 +216,8 @@ class TaskActions:
     async def _worklet(self, task: WorkletTask) -> None:
         self._assign_before(task)
         await self._run.recorder.task_changed(self._record)
+        if self._restarts:
+            await self._run.start_again(self._record.path)
         inner = self.inner = self._run.frame(task.body, self._record.path, self._given, self._record.started)
         if self.interrupted:
             inner.halt(self.interrupted)
@@ -212,7 +225,7 @@ class TaskActions:
         records = (self._run.tasks.get(each.task_name) for each in task.body.tasks)
         if any(each and "unfinished" in each.notes for each in records):
             self._record.notes["unfinished"] = 1
-        self._record.notes["persistent"] = self._run.keep_persistent(inner, self._record.path)
+        self._record.notes["persistent"] = self._run.changed_variables(inner, self._record.path)
         for name, own in task.assign_after.items():
             self._set(name, inner.scope.variables[own].value)
 

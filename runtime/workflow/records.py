@@ -49,6 +49,8 @@ class RunRequest:
     trusted: bool = True
     """From an administrator or the local command line, who may set fragments."""
     scheduled: bool = False
+    firing: str = ""
+    """Names one firing of a schedule. However many schedulers ask for it, it makes one run."""
 
 
 @dataclass
@@ -82,6 +84,10 @@ class Recorder:
     run_id = 0
     token = ""
     """Unique to the run among all repositories, and the same when it is recovered. Empty if it cannot be."""
+    attempt = 1
+
+    async def confirm(self) -> None:
+        """Raises FencedError if the run has been taken from this process."""
 
     async def earlier_tasks(self) -> list[TaskRun]:
         """As this run left them, when it is being recovered."""
@@ -90,8 +96,12 @@ class Recorder:
     async def task_changed(self, task: TaskRun) -> None:
         """Returns once it is durable. The task with the empty path is the workflow's own state."""
 
+    async def forget_tasks(self, paths: list[str]) -> None:
+        """Their worklet starts again."""
+
     async def persistent_values(self) -> dict[str, Any]:
         """As the last successful run of this workflow and instance left them."""
         return {}
 
-    async def save_persistent_values(self, values: dict[str, Any]) -> None: ...
+    async def save_persistent_values(self, values: dict[str, Any]) -> None:
+        """Only those that this run has changed. Others stay as they are."""

@@ -72,7 +72,10 @@ class WorkflowRun:
         self.earlier: Names[TaskRun] = Names()
         self.top: Frame | None = None
         self._halt: Status | None = None
-        self._persistent: dict[str, Any] = {}
+        self._saved: dict[str, Any] = {}
+        self._unchanged: dict[str, Any] = {}
+        self.restarted: set[str] = set()
+        """The tasks, casefolded, whose earlier try is void because their worklet starts again."""
         self.rehearsals: dict[str, Rehearsal] = {}
         """By task."""
         self._rehearsed_sequences: dict[str, str] = {}
@@ -157,8 +160,7 @@ class WorkflowRun:
         ):  # A recovery starts from these too, even if the run had saved its own.
             own.notes["persistent"] = tuple((await self.recorder.persistent_values()).items())
         await self.recorder.task_changed(own)
-        self._persistent = dict(own.notes["persistent"])
-        before = dict(self._persistent)
+        self._saved = dict(own.notes["persistent"])
         top = self.top = self.frame(self.workflow.definition, "", self.parameters.given(""), self.started)
         if self._halt:
             top.halt(self._halt)
@@ -172,20 +174,21 @@ class WorkflowRun:
             raise
         except ExceptionGroup as group:
             raise _first(group) from None
-        self.keep_persistent(top, "")
+        changed = dict(self.changed_variables(top, ""))
         # The worklets inside one that a recovery kept are known only from the earlier try.
         for record in (*self.earlier.values(), *self.tasks.values()):
-            self._persistent.update(record.notes.get("persistent", ()))
-        if self._persistent != before and not self.options.rehearse:
-            await self.recorder.save_persistent_values(self._persistent)
+            changed.update(record.notes.get("persistent", ()) if record.path else ())
+        if changed and not self.options.rehearse:
+            await self.recorder.save_persistent_values(changed)
 
     def frame(self, body: Worklet, path: str, given: Names[str], started: datetime) -> Frame:
-        saved = {
-            name.casefold(): self._persistent.get(f"{path}:{name}".casefold())
-            for name, variable in body.variables.items()
-            if variable.persistent
-        }
+        keys = _persistent_keys(body, path)
+        saved = {name.casefold(): self._saved.get(key) for name, key in keys.items()}
         built_in = built_in_values(self.project, self.workflow, self.occasion(None))
+        if keys:
+            others = Names((name, text) for name, text in given.items() if name not in Names(keys.items()))
+            untouched = WorkflowScope(self.project, body, others, saved, built_in, self.tasks.get)
+            self._unchanged |= {key: untouched.variables[name].value for name, key in keys.items()}
         return Frame(
             self,
             body,
@@ -194,14 +197,18 @@ class WorkflowRun:
             started,
         )
 
-    def keep_persistent(self, frame: Frame, path: str) -> tuple[tuple[str, Any], ...]:
-        values = {
-            f"{path}:{name}".casefold(): frame.scope.variables[name].value
-            for name, variable in frame.body.variables.items()
-            if variable.persistent
-        }
-        self._persistent.update(values)
-        return tuple(values.items())
+    def changed_variables(self, frame: Frame, path: str) -> tuple[tuple[str, Any], ...]:
+        """The persistent ones that differ from the saved or initial value that the run found."""
+        keys = _persistent_keys(frame.body, path)
+        values = ((key, frame.scope.variables[name].value) for name, key in keys.items())
+        return tuple((key, value) for key, value in values if value != self._unchanged[key])
+
+    async def start_again(self, worklet: str) -> None:
+        """Forgets what the worklet's tasks did before this recovery."""
+        inside = [each.path for each in self.earlier.values() if _is_within(each.path, worklet)]
+        await self.recorder.forget_tasks(inside)
+        self.earlier = Names((path, each) for path, each in self.earlier.items() if each.path not in inside)
+        self.restarted.update(path.casefold() for path in inside)
 
     async def _tell_of_suspension(self, record: TaskRun, top: Frame) -> None:
         if email := self.workflow.definition.suspension_email:
@@ -214,6 +221,14 @@ class WorkflowRun:
                 )
             except WshError as error:
                 self.log.error("the suspension email was not sent", error=str(error))
+
+
+def _persistent_keys(body: Worklet, path: str) -> dict[str, str]:
+    return {name: f"{path}:{name}".casefold() for name, each in body.variables.items() if each.persistent}
+
+
+def _is_within(path: str, worklet: str) -> bool:
+    return path.casefold().startswith(f"{worklet}.".casefold())
 
 
 def _first(error: BaseException) -> BaseException:

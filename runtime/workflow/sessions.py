@@ -15,6 +15,7 @@ import structlog
 from runtime.engine.batch import BatchRun
 from runtime.engine.commit import Committer
 from runtime.engine.error_log import ErrorRecords
+from runtime.engine.fence import Fence, FencedCommitter
 from runtime.engine.microbatch import Ending
 from runtime.engine.plan import Plan
 from runtime.engine.session import RunningSession, Summary, session_id
@@ -75,6 +76,8 @@ class SessionRun:
         self._streaming: asyncio.Task[None] | None = None
         self._log = structlog.get_logger().bind(workflow=workflow.path, session=str(task.task_name))
         self._plan: Plan | None = None
+        self.fence: Fence | None = None
+        """For a batch. A stream has its lease."""
         self.summary = Summary()
         self.outage: str | None = None
         """Why a stream is waiting to try again."""
@@ -127,8 +130,10 @@ class SessionRun:
             session = await self._session()
             errors = ErrorRecords(session, self._occasion.run_id)
             try:
+                if self.fence:
+                    await self.fence.clear_way(session, self._stop)
                 async with errors, session:
-                    committer = await Committer.open(session)
+                    committer = await self._committer(session)
                     mark = mark if mark and await self._can_mark(committer, note) else ""
                     if mark and (found := await committer.ledger.load_state(mark)):
                         self._log.info("the session had committed before the run was interrupted")
@@ -147,6 +152,11 @@ class SessionRun:
                 if not attempts_left:
                     raise
                 self._log.warning("another writer came between; running the session again", cause=str(error))
+
+    async def _committer(self, session: RunningSession) -> Committer:
+        if self.fence:
+            return await FencedCommitter.behind(self.fence, session, self._stop)
+        return await Committer.open(session)
 
     async def _can_mark(self, committer: Committer, note: Note) -> bool:
         try:

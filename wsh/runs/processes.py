@@ -1,4 +1,4 @@
-"""The worker processes of a hub."""
+"""The processes in which a worker executes its runs."""
 
 import asyncio
 import os
@@ -9,32 +9,40 @@ from contextlib import suppress
 import structlog
 
 from runtime.errors import WshError
-from runtime.repository.runs import ACTIVE, History
+from runtime.model.project import Project
+from runtime.repository.runs import History
 from runtime.repository.runs_records import Run
-from runtime.workflow.records import Status
+from wsh.runs.snapshot import pack
 
-UNREADABLE_PROJECT = 2
+TOLD_TO_LEAVE = 75
+"""The exit status of a process that was interrupted through no fault of its run."""
 LEAVING_SECONDS = 10
 
 log = structlog.get_logger()
 
 
-class Workers:
-    def __init__(self, history: History) -> None:
+class RunProcesses:
+    def __init__(self, history: History, on_room: asyncio.Event) -> None:
         self._history = history
-        self._slots = asyncio.Semaphore(history.project.file.max_runs)
+        self._on_room = on_room
+        self._packed: tuple[Project, bytes] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._processes: set[asyncio.subprocess.Process] = set()
         self._closing = False
 
+    @property
+    def room(self) -> int:
+        return self._history.project.file.max_runs - len(self._tasks)
+
     def launch(self, run: Run) -> None:
-        """Takes over an admitted run, and releases it when its process has ended."""
+        """Takes over a claimed run, and releases it when its process has ended."""
         task = asyncio.create_task(self._attend(run))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: self._on_room.set())
 
     async def close(self) -> None:
-        """Each worker rolls back and leaves its run to be recovered."""
+        """Each process rolls back and leaves its run to be recovered."""
         self._closing = True
         for process in self._processes:
             _dismiss(process)
@@ -47,40 +55,40 @@ class Workers:
         history = self._history
         try:
             try:
-                async with self._slots:
-                    if not self._closing and await history.where(f"id = ? AND {ACTIVE}", run.id):
-                        await self._execute(run)
-                if self._closing:  # No fault of the run's, so it uses up none of its recoveries.
-                    await history.connection.execute(
-                        "UPDATE wsh_workflow_runs SET recoveries = 0 WHERE id = ?", run.id
-                    )
+                code = TOLD_TO_LEAVE if self._closing else await self._execute(run)
+                if self._closing or code in (TOLD_TO_LEAVE, -signal.SIGTERM):
+                    await history.hand_over(run)
             finally:
                 await history.release(run)
             await history.active()
         except (WshError, OSError) as error:
             log.error("a run could not be attended", workflow=run.workflow, run=run.id, error=str(error))
 
-    async def _execute(self, run: Run) -> None:
+    async def _execute(self, run: Run) -> int:
+        project = self._history.project
+        if not self._packed or self._packed[0] is not project:
+            self._packed = project, await asyncio.to_thread(pack, project)
+        packed = self._packed[1]
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "wsh.runs.worker"),
-            *(str(self._history.project.root), str(run.id), str(run.attempt)),
+            *(sys.executable, "-P", "-m", "wsh.runs.worker", run.worker, str(run.id), str(run.attempt)),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.DEVNULL,
             start_new_session=True,
         )
         self._processes.add(process)
         try:
+            assert process.stdin is not None
+            process.stdin.write(packed)
             if self._closing:
                 _dismiss(process)
             code = await process.wait()
         finally:
             self._processes.discard(process)
             _dismiss(process)
-        if code == UNREADABLE_PROJECT:
-            await self._history.end(run, Status.FAILED, "the project has become invalid; run `wsh check`")
-        elif code:
+        if code and code != TOLD_TO_LEAVE:
             _kill(process)
             log.warning("a run's process died", workflow=run.workflow, run=run.id, exit_status=code)
+        return code
 
 
 def _dismiss(process: asyncio.subprocess.Process) -> None:

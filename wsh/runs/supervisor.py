@@ -1,8 +1,8 @@
 """Starts, stops, recovers and reports a project's runs on behalf of the hub."""
 
 import asyncio
+import json
 import time
-from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,12 +11,17 @@ import structlog
 from runtime.errors import WshError
 from runtime.model.project import FolderWorkflow, Project
 from runtime.repository.logs import LogLine, read_log
-from runtime.repository.runs import History
+from runtime.repository.runs import HANDED_OVER, MAX_RECOVERIES, History
+from runtime.repository.runs_continuous import ContinuousRuns
+from runtime.repository.runs_queue import RunQueue
 from runtime.repository.runs_records import AlreadyRunningError, Origin, Run, RunStateError, UnknownRunError
+from runtime.repository.runs_workers import Worker
+from runtime.repository.schedules import Schedules
 from runtime.workflow.continuous import ContinuousWorkflow
 from runtime.workflow.records import RunRequest, Status, TaskRun
 from runtime.workflow.runner import RunOptions
-from wsh.runs.processes import Workers
+from wsh.runs.membership import Membership, worker_name
+from wsh.runs.processes import RunProcesses
 from wsh.runs.requests import (
     ParameterError,
     UnknownTaskError,
@@ -37,7 +42,7 @@ __all__ = [
     "UnknownTaskError",
 ]
 
-MAX_RECOVERIES = 3
+_CLAIM_SECONDS = 0.25
 _WATCH_SECONDS = 1.0
 _PRUNE_SECONDS = 3600.0
 _LONGEST_POLL = 0.5
@@ -46,27 +51,38 @@ log = structlog.get_logger()
 
 
 class Supervisor:
-    """A workflow is a FolderWorkflow or its path. A task is its path, such as `worklet.session`."""
+    """A workflow is a FolderWorkflow or its path. A task is its path, such as `worklet.session`.
 
-    def __init__(self, project: Project) -> None:
+    All control goes through the repository, so it works from any replica. Only one that `executes` is a worker.
+    """
+
+    def __init__(self, project: Project, executes: bool = True) -> None:
         self._project = project
-        self._history = History(project)
-        self._workers = Workers(self._history)
-        self._closing = asyncio.Event()
+        self.name = worker_name() if executes else ""
+        self._history = History(project, self.name)
+        self._membership = Membership(self._history) if executes else None
+        self._queue = RunQueue(self._history)
+        self._nudge = asyncio.Event()
+        self._processes = RunProcesses(self._history, self._nudge)
+        self._closing = False
         self._watcher: asyncio.Task[None] | None = None
         self.streams = {
-            each.path: ContinuousWorkflow(project, each)
+            each.path: ContinuousWorkflow(project, each, self.name)
             for each in project.workflows()
-            if each.definition.schedule.continuous
+            if executes and each.definition.schedule.continuous
         }
-        """The continuous workflows, which `open` starts and `close` stops."""
+        """This process's part in the continuous workflows, which `open` starts and `close` stops."""
 
     async def open(self) -> None:
-        """Also recovers the runs that the last hub left unfinished."""
+        """A worker also recovers the runs that the last one left unfinished."""
+        if not self._membership:
+            return
         try:
+            await self._membership.join()
             await self._recover_terminated()
         except WshError as error:  # Services need no history, and the watcher tries again.
             log.warning("the run history cannot be read", error=str(error))
+        self._membership.open()
         for stream in self.streams.values():
             stream.start()
         self._watcher = asyncio.create_task(self._watch())
@@ -76,31 +92,31 @@ class Supervisor:
         self._project = self._history.project = project
 
     async def close(self) -> None:
-        self._closing.set()
+        """Hands this worker's runs over to the others."""
+        self._closing = True
+        self._nudge.set()
+        if self._membership:
+            await self._membership.stop_offering()
         if self._watcher:
             await self._watcher
-        await asyncio.gather(self._workers.close(), *(each.stop() for each in self.streams.values()))
+        await asyncio.gather(self._processes.close(), *(each.stop() for each in self.streams.values()))
+        if self._membership:
+            await self._membership.close()
         await self._history.connection.close()
 
     async def start(self, workflow: FolderWorkflow | str, request: RunRequest) -> Run:
         """Returns once it is queued. Raises AlreadyRunningError, UnknownTaskError or ParameterError."""
         chosen = self._workflow(workflow)
-        await self._check(chosen, RunOptions(request=request))
-        if stream := self.streams.get(chosen.path):
-            return await stream.restart(request)
-        return await self._queue(self._history.admit(chosen, request, Origin.HUB))
+        await asyncio.to_thread(check_request, self._project, chosen, RunOptions(request=request))
+        if await self._is_kept_running(chosen):
+            return await ContinuousRuns(self._history, chosen).start(request)
+        run = await self._history.admit(chosen, request, Origin.HUB)
+        self._nudge.set()
+        return run
 
     async def stop(self, run: Run, task: str | None = None, abort: bool = False) -> None:
         """Returns once it is ordered; `wait` tells the end. Raises RunStateError or UnknownTaskError."""
-        task = task and await running_task(self._history, run, task)
-        stream = self.streams.get(run.workflow)
-        # Between two attempts a continuous workflow has no living run to take the order.
-        halted = bool(not task and stream and stream.halt_after(run))
-        try:
-            await self._history.order(run, task, abort=abort)
-        except RunStateError:
-            if not halted:
-                raise
+        await self._history.order(run, task and await running_task(self._history, run, task), abort=abort)
 
     async def recover(self, run: Run, request: RunRequest | None = None) -> Run:
         """Goes on under the same id, with any parameters and user of `request` in place of the run's own.
@@ -109,10 +125,26 @@ class Supervisor:
         """
         run = await self._history.find(None, run.id)
         run = replace(run, request=overridden(run.request, request), origin=Origin.HUB, recoveries=0)
-        await self._check(self._workflow(run.workflow), RunOptions(run.parameters, request=run.request))
-        if stream := self.streams.get(run.workflow):
-            return await stream.restart(run.request, run)
-        return await self._queue(self._history.readmit(run))
+        workflow, options = self._workflow(run.workflow), RunOptions(run.parameters, request=run.request)
+        await asyncio.to_thread(check_request, self._project, workflow, options)
+        if await self._is_kept_running(workflow):
+            return await ContinuousRuns(self._history, workflow).start(run.request, run)
+        run = await self._history.readmit(run)
+        self._nudge.set()
+        return run
+
+    async def workers(self) -> list[Worker]:
+        """The living ones, by name."""
+        return await self._history.workers()
+
+    async def era(self) -> str:
+        """Changes only when a worker starts while no other is alive. Empty if this process is no worker."""
+        return await self._membership.join() if self._membership else ""
+
+    async def retire(self, workflow: FolderWorkflow) -> None:
+        """Ends this process's part in a continuous workflow that has been switched off."""
+        await self.streams.pop(workflow.path).stop()
+        await ContinuousRuns(self._history, workflow).forget()
 
     async def wait(self, run: Run, task: str | None = None) -> Run:
         """Until the run ends or is suspended, or until `task` ends. Gives the run as it is then."""
@@ -149,53 +181,54 @@ class Supervisor:
     def _workflow(self, workflow: FolderWorkflow | str) -> FolderWorkflow:
         return self._project.workflow(workflow) if isinstance(workflow, str) else workflow
 
-    async def _check(self, workflow: FolderWorkflow, options: RunOptions) -> None:
-        await asyncio.to_thread(check_request, self._project, workflow, options)
-        if self._closing.is_set():
-            raise RunStateError("the hub is stopping; try again when it is back")
-
-    async def _queue(self, admission: Awaitable[Run]) -> Run:
-        """A caller that hangs up must not leave a run admitted and never launched."""
-
-        async def queue() -> Run:
-            run = await admission
-            self._workers.launch(run)
-            return run
-
-        return await asyncio.shield(queue())
+    async def _is_kept_running(self, workflow: FolderWorkflow) -> bool:
+        """A continuous workflow that is switched off runs once, as any other does."""
+        schedule = workflow.definition.schedule
+        if not schedule.continuous:
+            return False
+        store = Schedules(self._project)
+        try:
+            state = (await store.all()).get(workflow.path.casefold())
+        finally:
+            await store.close()
+        return state.on if state and state.enabled == schedule.enabled else schedule.enabled
 
     async def _watch(self) -> None:
-        prunes_at, failing = 0.0, False
-        while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._closing.wait(), _WATCH_SECONDS)
-                return
+        looks_at, prunes_at, failing = time.monotonic() + _WATCH_SECONDS, 0.0, False
+        while not self._closing:
+            self._nudge.clear()
             try:
-                await self._recover_terminated()
-                if time.monotonic() > prunes_at and not await self._history.prune():
-                    prunes_at = time.monotonic() + _PRUNE_SECONDS
+                if time.monotonic() > looks_at:
+                    looks_at = time.monotonic() + _WATCH_SECONDS
+                    await self._recover_terminated()
+                    if time.monotonic() > prunes_at and not await self._history.prune():
+                        prunes_at = time.monotonic() + _PRUNE_SECONDS
+                for run in await self._queue.claim(self._processes.room):
+                    self._processes.launch(run)
                 failing = False
             except WshError as error:
                 if not failing:
                     log.warning("the run history cannot be read", error=str(error))
                 failing = True
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._nudge.wait(), _WATCH_SECONDS if failing else _CLAIM_SECONDS)
 
     async def _recover_terminated(self) -> None:
-        await self._history.active()
-        workflows = {each.path: each.definition for each in self._project.workflows()}
-        for run in await self._history.where(
-            "status = ? AND origin = ? AND recoveries < ? ORDER BY id",
-            *(Status.TERMINATED.value, Origin.HUB.value, MAX_RECOVERIES),
+        """Those that ended while no worker was there for them to fail over to."""
+        history = self._history
+        await history.active()
+        for run in await history.where(
+            "status = ? AND origin = ? AND (recoveries < ? OR error = ?) ORDER BY id",
+            *(Status.TERMINATED.value, Origin.HUB.value, MAX_RECOVERIES, json.dumps(HANDED_OVER)),
         ):
-            definition = workflows.get(run.workflow)
-            if not definition or not definition.auto_recover:
+            if not (again := history.recovery_of(run, run.error)):
                 continue
             # A later run has done the same work, which recovery would repeat.
-            if definition.concurrent != "always" and await self._history.where(
+            if self._workflow(run.workflow).definition.concurrent != "always" and await history.where(
                 "workflow = ? AND instance = ? AND id > ? LIMIT 1",
                 *(run.workflow, run.request.instance.casefold(), run.id),
             ):
                 continue
             with suppress(AlreadyRunningError, RunStateError):
-                await self._queue(self._history.readmit(replace(run, recoveries=run.recoveries + 1)))
+                await history.readmit(again)
                 log.info("recovering a run whose process died", workflow=run.workflow, run=run.id)

@@ -1,4 +1,7 @@
-"""The process of one run that a hub has started: `python -m wsh.runs.worker PROJECT RUN ATTEMPT`."""
+"""The process of one run that a worker has claimed: `python -m wsh.runs.worker WORKER RUN ATTEMPT`.
+
+The project arrives on standard input.
+"""
 
 import asyncio
 import os
@@ -6,12 +9,10 @@ import signal
 import sys
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import uvloop
 
 from runtime.errors import WshError
-from runtime.model.loader import load_project
 from runtime.model.project import Project
 from runtime.repository.runs import History
 from runtime.repository.runs_recorder import RecordedRun
@@ -20,7 +21,8 @@ from runtime.workflow.records import Recorder
 from runtime.workflow.runner import RunOptions, WorkflowRun
 from wsh.catalog import REGISTRY
 from wsh.logs import configure_logs
-from wsh.runs.processes import LEAVING_SECONDS, UNREADABLE_PROJECT
+from wsh.runs.processes import LEAVING_SECONDS, TOLD_TO_LEAVE
+from wsh.runs.snapshot import unpack
 
 
 def _prepare(project: Project, run: Run, recorder: Recorder) -> WorkflowRun:
@@ -28,20 +30,21 @@ def _prepare(project: Project, run: Run, recorder: Recorder) -> WorkflowRun:
     return WorkflowRun(project, project.workflow(run.workflow), options, recorder)
 
 
-async def _work(project: Project, run_id: int, attempt: int) -> None:
+async def _work(project: Project, worker: str, run_id: int, attempt: int) -> int:
     loop = asyncio.get_running_loop()
     # The hub holds the other end of standard input, so that ends when the hub does, however it does.
     lifeline = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    async with History(project) as history:
+    async with History(project, worker) as history:
         run = await history.find(None, run_id)
         if run.attempt != attempt:
-            return
+            return 0
         async with history.connection.transaction(alone=True) as database:
             await history.hold(database, run, "worker")
         recorded = RecordedRun(history, run)
 
         def leave() -> None:
+            recorded.leaving = True
             loop.remove_reader(lifeline)
             signal.alarm(LEAVING_SECONDS)
             recorded.abandon()
@@ -50,16 +53,14 @@ async def _work(project: Project, run_id: int, attempt: int) -> None:
         loop.add_signal_handler(signal.SIGTERM, leave)
         with suppress(WshError):  # It is in the history.
             await recorded.execute(partial(_prepare, project, run))
+        return TOLD_TO_LEAVE if recorded.leaving else 0
 
 
-def main(root: str, run_id: str, attempt: str) -> None:
+def main(worker: str, run_id: str, attempt: str) -> int:
     configure_logs()
-    try:
-        project = load_project(Path(root), REGISTRY)
-    except WshError:
-        sys.exit(UNREADABLE_PROJECT)
-    uvloop.run(_work(project, int(run_id), int(attempt)))
+    project = unpack(sys.stdin.buffer, REGISTRY)
+    return uvloop.run(_work(project, worker, int(run_id), int(attempt)))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    sys.exit(main(*sys.argv[1:]))

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -26,16 +25,22 @@ log = structlog.get_logger()
 
 
 class Scheduler:
-    """It decides which workflows are among the supervisor's `streams`, so make it before that opens."""
+    """It decides which workflows are among the supervisor's `streams`, so make it before that opens.
+
+    Schedulers hold no lock, so none can hold up the others. One of them claims a time, any of them asks for
+    its run, and the history admits one run for each firing. One that never `fires` only reads and switches.
+    """
 
     def __init__(
         self,
         project: Project,
         supervisor: Supervisor,
+        fires: bool = True,
         clock: Callable[[], datetime] = partial(datetime.now, UTC),  # noqa: B008 - it holds no state
     ) -> None:
         self._project = project
         self._supervisor = supervisor
+        self._fires = fires
         self._clock = clock
         self._store = Schedules(project)
         self._tables = timetables(project)
@@ -47,18 +52,17 @@ class Scheduler:
         supervisor.streams.clear()
 
     async def open(self) -> None:
-        if self._tables:
+        if self._tables and self._fires:
             self._watcher = asyncio.create_task(self._watch(await self.tick()))
 
     async def close(self) -> None:
-        """Runs are left to the supervisor. The next hub settles their claims."""
+        """Runs are left to the supervisor. Another scheduler settles their claims."""
         await self._pause()
         await self._store.close()
 
     async def reload(self, project: Project) -> None:
         """Claims are settled as a next hub would, but nothing runs again for being `at_startup`."""
         await self._pause()
-        await self._store.release()
         waiting = {each.workflow.path for each in self._at_startup}
         self._project, self._tables = project, timetables(project)
         self._at_startup = {
@@ -159,7 +163,7 @@ class Scheduler:
         streams, path = self._supervisor.streams, table.workflow.path
         if path not in streams:
             if state.on:
-                streams[path] = ContinuousWorkflow(self._project, table.workflow)
+                streams[path] = ContinuousWorkflow(self._project, table.workflow, self._supervisor.name)
                 streams[path].start()
         elif not state.on or (table.schedule.unschedule_on_failure and streams[path].status.failures):
             self._spawn(table, self._stop_stream(table, failed=state.on))
@@ -168,37 +172,29 @@ class Scheduler:
         if failed:
             await self._change(table, lambda state, _: replace(state, on=False, reason="a run failed"))
         async with self._switching:  # `close` waits, so that the stream commits what it has read.
-            await self._supervisor.streams.pop(table.workflow.path).stop()
+            await self._supervisor.retire(table.workflow)
 
     async def _attend(self, table: Timetable) -> None:
-        """One hub at a time runs a schedule. Whoever finds a claim here has outlived the one that made it."""
-        locked = await self._store.try_lock(table.workflow.path)
-        at_startup = table in self._at_startup
-        self._at_startup.discard(table)
-        if not locked:
-            return
-        try:
-            state, waited = await self._change(table, lambda state, _: state), False
-            if claim := state.claimed:
-                runs = await self._supervisor.runs(table.workflow, _RUNS_SEARCHED)
-                if run := next(
-                    (each for each in runs if each.request.scheduled and each.started >= claim), None
-                ):
-                    waited = await self._settle(table, claim, run)
-                else:
-                    await self._change(table, table.given_back)
-            if at_startup and state.on:
-                waited = await self._run(table, None)
-            while claim := (await self._change(table, partial(table.taken, waited=waited))).claimed:
-                waited = await self._run(table, claim)
-        finally:
-            with suppress(WshError):
-                await self._store.unlock(table.workflow.path)
+        state, waited = await self._change(table, lambda state, _: state), False
+        if claim := state.claimed:  # Another scheduler's, which may have died before or after the run began.
+            runs = await self._supervisor.runs(table.workflow, _RUNS_SEARCHED)
+            if run := next((each for each in runs if _answers(each, claim)), None):
+                waited = await self._settle(table, claim, run)
+            elif not state.on:
+                await self._change(table, lambda state, now: table.ended(state, claim, now, False, ""))
+            else:
+                waited = await self._run(table, claim, claim.isoformat())
+        if table in self._at_startup:
+            if state.on:
+                waited = await self._run(table, None, f"startup {await self._supervisor.era()}")
+            self._at_startup.discard(table)
+        while claim := (await self._change(table, partial(table.taken, waited=waited))).claimed:
+            waited = await self._run(table, claim, claim.isoformat())
 
-    async def _run(self, table: Timetable, claim: datetime | None) -> bool:
+    async def _run(self, table: Timetable, claim: datetime | None, firing: str) -> bool:
         run, failure = None, ""
         try:
-            run = await self._start(table)
+            run = await self._start(table, firing)
         except OutageError:
             raise  # The claim stays, and the history will tell whether the run began.
         except AlreadyRunningError as error:
@@ -212,10 +208,10 @@ class Scheduler:
         await self._change(table, lambda state, now: table.ended(state, claim, now, False, failure))
         return False
 
-    async def _start(self, table: Timetable) -> Run:
+    async def _start(self, table: Timetable, firing: str) -> Run:
         while True:
             try:
-                return await self._supervisor.start(table.workflow, RunRequest(scheduled=True))
+                return await self._supervisor.start(table.workflow, RunRequest(scheduled=True, firing=firing))
             except AlreadyRunningError:
                 if table.schedule.overlap == "skip":
                     raise
@@ -232,3 +228,11 @@ class Scheduler:
         if failure and table.schedule.unschedule_on_failure:
             log.warning("schedule switched off", workflow=table.workflow.path, reason=failure)
         return self._clock() - ended < GRACE
+
+
+def _answers(run: Run, claim: datetime) -> bool:
+    """A history may hold scheduled runs that name no firing."""
+    request = run.request
+    return (
+        request.firing == claim.isoformat() if request.firing else request.scheduled and run.started >= claim
+    )

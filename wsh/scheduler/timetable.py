@@ -64,10 +64,6 @@ class Timetable:
             state = replace(state, claimed=now, runs=state.runs + 1)
         return self._past(state, now)
 
-    def given_back(self, state: ScheduleState, now: datetime) -> ScheduleState:
-        """Undoes a claim whose hub died before it started the run."""
-        return replace(state, due=state.claimed or state.due, claimed=None, runs=max(state.runs - 1, 0))
-
     def ended(
         self, state: ScheduleState, claim: datetime | None, now: datetime, ran: bool, failure: str
     ) -> ScheduleState:

@@ -28,7 +28,7 @@ async def histories(request, scratch):
 
 def admit(history, instance=""):
     request = RunRequest(instance, (Argument("$$a", "1"),))
-    return history.admit(history.project.workflow("f/w"), request, Origin.HUB)
+    return history.admit(history.project.workflow("f/w"), request, Origin.COMMAND)
 
 
 async def test_one_of_two_racing_starts_wins_until_it_dies(histories):

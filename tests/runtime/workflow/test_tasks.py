@@ -54,7 +54,7 @@ class Memory(Recorder):
         return dict(self.values)
 
     async def save_persistent_values(self, values):
-        self.values = values
+        self.values |= values
 
 
 @pytest.fixture

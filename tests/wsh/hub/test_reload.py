@@ -177,9 +177,10 @@ async def test_a_stream_follows_the_change_with_each_message_once(project):
         stream = hub.supervisor.streams["bank/feed"]
         await hub.supervisor.stop(await hub.supervisor.find("bank/feed"))
         await until(lambda: not stream.status.running)
-        stopped = stream._repeater
+        stopped = await hub.supervisor.wait(await hub.supervisor.find("bank/feed"))
         await hub.reload()
-        assert stream._repeater is stopped
+        assert await hub.supervisor.active() == []
+        assert (await hub.supervisor.find("bank/feed")).id == stopped.id
 
         (project / "bank/stream.yaml").unlink()
         await hub.reload()

@@ -87,7 +87,7 @@ async def at_gate(scratch):
 
 async def worker_at_gate(scratch, supervisor):
     await at_gate(scratch)
-    [process] = supervisor._workers._processes
+    [process] = supervisor._processes._processes
     return process.pid
 
 

@@ -26,13 +26,15 @@ class Bench:
 
     def __init__(self, scratch):
         self.scratch, self.now, self.streams, self.history, self.hubs = scratch, MIDNIGHT, {}, [], []
+        self.boots = 0
         self.outcome, self.minutes, self.refusal = Status.SUCCEEDED, 0, None
 
     async def boot(self, schedule, hubs=1):
         await self.close()
+        self.boots += 1
         project = define(self.scratch, schedule)
         self.workflow = project.workflow("f/w")
-        self.hubs = [Scheduler(project, self, lambda: self.now) for _ in range(hubs)]
+        self.hubs = [Scheduler(project, self, clock=lambda: self.now) for _ in range(hubs)]
         await self.at()
 
     async def close(self):
@@ -48,6 +50,8 @@ class Bench:
         return [(run.started - MIDNIGHT) / timedelta(minutes=1) for run in self.history]
 
     async def start(self, workflow, request):
+        if fired := [run for run in self.history if run.request.firing == request.firing]:
+            return fired[0]
         if self.refusal:
             raise self.refusal
         self.history.append(Run(len(self.history) + 1, workflow.path, request, Status.RUNNING, self.now))
@@ -58,6 +62,9 @@ class Bench:
             raise OutageError("the repository is out of reach")
         self.now, self.minutes = self.now + timedelta(minutes=self.minutes), 0
         return replace(run, status=self.outcome, ended=self.now)
+
+    async def era(self):
+        return str(self.boots)
 
     async def runs(self, workflow, limit):
         return self.history[::-1]
