@@ -26,8 +26,9 @@ Result = TypeVar("Result")
 
 
 async def list_streams(visit: Visit) -> web.StreamResponse:
-    history = visit.history
-    streams = [(each, _status(visit, each)) for each in _continuous(visit)]
+    history, workflows = visit.history, _continuous(visit)
+    statuses = await history.statuses.read(workflows)
+    streams = [(each, statuses[each.path]) for each in workflows]
     rates = {path: series.latest_rate(lambda now: now.messages) for path, series in history.streams.items()}
     return visit.page("streams/list.html", streams=streams, rates=rates, amount=amount)
 
@@ -42,9 +43,8 @@ async def show_stream(visit: Visit) -> web.StreamResponse:
         Chart("Commits a second", series.rate(lambda status: status.commits), zone),
         Chart("Rejects a second", series.rate(lambda status: status.rejects), zone, tone="bad"),
     ]
-    return visit.page(
-        "streams/stream.html", workflow=workflow, status=_status(visit, workflow), charts=charts
-    )
+    [status] = (await visit.history.statuses.read([workflow])).values()
+    return visit.page("streams/stream.html", workflow=workflow, status=status, charts=charts)
 
 
 async def list_rejects(visit: Visit) -> web.StreamResponse:
@@ -132,11 +132,6 @@ def _continuous(visit: Visit) -> list[FolderWorkflow]:
         for each in visit.hub.project.workflows()
         if each.definition.schedule.continuous and visit.may(Role.VIEWER, str(each.folder.name))
     ]
-
-
-def _status(visit: Visit, workflow: FolderWorkflow) -> Status:
-    stream = visit.hub.supervisor.streams.get(workflow.path)
-    return stream.status if stream else Status()
 
 
 def _workflow(visit: Visit, role: Role = Role.VIEWER) -> FolderWorkflow:

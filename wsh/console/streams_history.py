@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
-from runtime.workflow.continuous import ContinuousWorkflow, Status
-from wsh.hub.realtime import Endpoint
+from runtime.errors import WshError
+from runtime.workflow.continuous import Status
+from wsh.console.streams_status import StreamStatuses
 
 if TYPE_CHECKING:
     from wsh.hub.server import Hub
@@ -50,22 +52,38 @@ class Series(Generic[Reading]):
 
 
 class History:
+    statuses: StreamStatuses
+    """There once `follow` has begun."""
+
     def __init__(self) -> None:
         self.services: dict[str, Series[Calls]] = {}
         self.streams: dict[str, Series[Status]] = {}
 
-    def sample(self, endpoints: Iterable[Endpoint], streams: Mapping[str, ContinuousWorkflow]) -> None:
-        now, traffic = time.time(), {each.name: each.traffic for each in endpoints}
-        self.services = {name: self.services.get(name) or Series() for name in traffic}
-        self.streams = {path: self.streams.get(path) or Series() for path in streams}
-        for name, each in traffic.items():
-            total = each.outcomes.total()
-            self.services[name].add(now, Calls(total, total - each.outcomes["ok"], tuple(each.buckets)))
-        for path, stream in streams.items():
-            self.streams[path].add(now, stream.status)
-
     async def follow(self, hub: "Hub") -> None:
-        """Until it is cancelled."""
+        """Until it is cancelled. Services are sampled apart, so that a slow repository leaves them no gap."""
+        self.statuses = StreamStatuses(hub.project, hub.supervisor.streams)
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self._follow_services(hub))
+                group.create_task(self._follow_streams(hub))
+        finally:
+            await self.statuses.close()
+
+    async def _follow_services(self, hub: "Hub") -> None:
         while True:
-            self.sample(hub.endpoints.values(), hub.supervisor.streams)
+            now, traffic = time.time(), {each.name: each.traffic for each in hub.endpoints.values()}
+            self.services = {name: self.services.get(name) or Series() for name in traffic}
+            for name, each in traffic.items():
+                total = each.outcomes.total()
+                self.services[name].add(now, Calls(total, total - each.outcomes["ok"], tuple(each.buckets)))
+            await asyncio.sleep(SAMPLE_SECONDS)
+
+    async def _follow_streams(self, hub: "Hub") -> None:
+        while True:
+            continuous = [each for each in hub.project.workflows() if each.definition.schedule.continuous]
+            with suppress(WshError, OSError):  # The supervisor reports an outage of the repository.
+                statuses = await self.statuses.read(continuous)
+                self.streams = {path: self.streams.get(path) or Series() for path in statuses}
+                for path, status in statuses.items():
+                    self.streams[path].add(time.time(), status)
             await asyncio.sleep(SAMPLE_SECONDS)

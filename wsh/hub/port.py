@@ -67,10 +67,14 @@ class Port:
             calls = {path: partial(_forwarded, proxies, call) for path, call in calls.items()}
         self._lane.route(calls)
 
-    async def drain(self, seconds: float) -> None:
-        """Ends each connection with its next reply, and after `seconds` takes no new ones."""
-        self._end_keep_alive()
-        await asyncio.sleep(seconds)
+    def drain(self) -> None:
+        """From now on, each connection ends with its next reply."""
+        self.draining = True
+        self._lane.close()
+
+    async def last_call(self) -> None:
+        """Takes no new connections, and gives the open ones a moment to send."""
+        self.drain()
         loop = asyncio.get_running_loop()
         queued = [
             asyncio.create_task(loop.connect_accepted_socket(self._lane, each, ssl=self._tls))
@@ -87,7 +91,7 @@ class Port:
         await asyncio.gather(*queued, return_exceptions=True)
 
     def shut(self) -> None:
-        self._end_keep_alive()
+        self.drain()
         for each in self._stop_listening():
             each.close()
 
@@ -104,10 +108,6 @@ class Port:
                 log.warning("requests abandoned", count=waiting)
                 break
         await self._runner.cleanup()
-
-    def _end_keep_alive(self) -> None:
-        self.draining = True
-        self._lane.close()
 
     def _stop_listening(self) -> list[socket.socket]:
         """Gives the connections that only the kernel had accepted, which closing would reset."""

@@ -59,8 +59,8 @@ class Hub:
         publish = partial(Publication, guard=guard, bodies=bodies, serves=role.serves)
         self._reloader = Reloader(project, publish, self._switch)
         self._traffic = {name: each.traffic for name, each in self.endpoints.items()}
-        self.supervisor = Supervisor(project)
-        self.scheduler = Scheduler(project, self.supervisor)
+        self.supervisor = Supervisor(project, executes=role.executes)
+        self.scheduler = Scheduler(project, self.supervisor, fires=role.executes)
         self._batch = BatchServices(
             project, self.supervisor, self.scheduler, self._authenticator, bodies, public_url
         )
@@ -89,8 +89,9 @@ class Hub:
         self.publication.start()
         # Services need no repository, so one that is slow to answer must not hold them up.
         self._opening = asyncio.create_task(self._open_runs())
+        if self._role.serves:
+            self._console.start()
         await self.port.open(sockets, tls, self.publication.calls)
-        self._console.start()
         if self._siblings:
             await self._siblings.open(self._registry, self.reload)
         starting = [self._opening, *self.publication.starting]
@@ -146,7 +147,8 @@ class Hub:
             await self._siblings.close()
         await self._reloader.close()
         await self._batch.close()
-        await self._console.close()
+        if self._role.serves:
+            await self._console.close()
         await self._authenticator.close()
 
     def _application(self) -> web.Application:

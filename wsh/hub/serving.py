@@ -4,6 +4,7 @@ import asyncio
 import signal
 import socket
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,7 +53,12 @@ class Serving:
             while (number := await self._signals.get()) == signal.SIGHUP:
                 self._reloads.add(task := asyncio.create_task(self._reload()))
                 task.add_done_callback(self._reloads.discard)
-            await self._hub.port.drain(self._settings.drain if number == signal.SIGTERM else 0)
+            self._hub.port.drain()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._settings.drain):
+                    while number != signal.SIGINT:
+                        number = await self._signals.get()
+            await self._hub.port.last_call()
         finally:
             await self._hub.stop()
             await asyncio.gather(*self._reloads, return_exceptions=True)
