@@ -6,16 +6,18 @@ import shutil
 import tempfile
 import zlib
 from bisect import bisect_right
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
 from connectors.files.formats import LocalFile, Opener
+from connectors.files.local_origins import Glob, Listed
 from connectors.files.origins import Found, Origin
 from runtime.contracts.resource import Session
 from runtime.contracts.rows import Batch
-from runtime.contracts.sources import Reader, Unreadable
+from runtime.contracts.sources import DivisibleReader, Reader, Unreadable
 from runtime.errors import WshError
 
 Compression = Literal["gzip", "none"]
@@ -25,7 +27,7 @@ def is_gzip(name: str, compression: Compression | None) -> bool:
     return compression == "gzip" if compression else name.lower().endswith(".gz")
 
 
-class FileSeries(Reader):
+class FileSeries(DivisibleReader):
     def __init__(
         self, origin: Origin, opener: Opener, compression: Compression | None, *, with_name: bool = False
     ) -> None:
@@ -37,6 +39,7 @@ class FileSeries(Reader):
         self._locators: list[Callable[[int], str]] = []
         self._current: tuple[Reader, int] | None = None
         self._done = self._total = 0
+        self._chosen: Sequence[Found] = ()
 
     async def open(self, session: Session) -> None:
         self._session = session
@@ -57,8 +60,30 @@ class FileSeries(Reader):
                 done += size * part[0] // part[1]
         return (done, self._total) if self._total else None
 
+    async def shares(self, session: Session, count: int) -> Sequence[Sequence[Found]]:
+        """Whole files: what a value means may be settled anywhere in its file, so none can be cut."""
+        if not isinstance(self._origin, Glob | Listed):
+            return ()
+        files = self._chosen = await self._origin.find()
+        if len(files) < count:
+            return ()
+        self._total, parts = sum(each.size for each in files), min(len(files), 4 * count)
+        return [files[a:b] for a, b in pairwise(len(files) * part // parts for part in range(parts + 1))]
+
+    def restrict(self, share: Sequence[Found]) -> None:
+        self._chosen = share
+
+    def landmarks(self) -> list[int]:
+        return self._starts
+
+    def follow(self, share: Sequence[Found], first: int, landmarks: list[int] | None) -> None:
+        for found, start in zip(share, landmarks or (), strict=False):
+            self._starts.append(first + start)
+            self._locators.append(self._opener(LocalFile(Path(found.address), found.name)).locate)
+            self._done += found.size
+
     async def read(self, first_origin: int) -> AsyncGenerator[tuple[Batch, Unreadable], None]:
-        files = await self._origin.find()
+        files, self._chosen = self._chosen or await self._origin.find(), ()
         self._starts, self._locators = [], []
         self._done, self._total = 0, sum(each.size for each in files)
         free = first_origin

@@ -6,13 +6,20 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, closing, contextmanager
 from dataclasses import dataclass
 
+from connectors.sql.postgres_shares import (
+    TableShare,
+    UndividedError,
+    conditions_for,
+    enter_snapshot,
+    export_snapshot,
+)
 from connectors.sql.table_names import split_table_name
 from connectors.sql.translation.joins import from_clause
 from connectors.sql.user_sql import UserSql
 from runtime.contracts.database import Database, TableColumn, TableInfo
 from runtime.contracts.resource import Session
 from runtime.contracts.rows import BATCH_ROWS, Batch
-from runtime.contracts.sources import Reader, Unreadable
+from runtime.contracts.sources import DivisibleReader, Unreadable
 from runtime.engine.spool import Spool
 from runtime.errors import OutageError, RefusedError, StaleStateError, WshError
 from runtime.model.problems import unknown
@@ -50,7 +57,12 @@ class Selection:
             sources.append(f"{table.name} {alias or ''}")
         return tables, sources
 
-    async def sql(self, database: Database) -> str:
+    async def table(self, database: Database) -> TableInfo:
+        tables, _ = await self._described(database)
+        return tables[0][2]
+
+    async def sql(self, database: Database, *also: str) -> str:
+        """`also` has further conditions."""
         tables, sources = await self._described(database)
         found = [_find(name, tables) for name, _ in self.columns]
         listed = ", ".join(
@@ -59,7 +71,10 @@ class Selection:
         )
         read = from_clause(self.joined, database) if self.joined else f"FROM {', '.join(sources)}"
         sql = f"SELECT {'DISTINCT ' * self.distinct}{listed} {read}"
-        if conditions := [text for each in self.conditions for text, _ in each.statements(database)]:
+        if conditions := [
+            *(text for each in self.conditions for text, _ in each.statements(database)),
+            *also,
+        ]:
             sql += f" WHERE ({') AND ('.join(conditions)})"
         keys = []
         for index, descending in self.order:
@@ -84,7 +99,8 @@ def _find(name: str, tables: list[tuple[str, str, TableInfo]]) -> tuple[str, Tab
     return found[0]
 
 
-class QueryReader(Reader):
+class QueryReader(DivisibleReader):
+    in_database = True
     database: Database
     pushed: str | None = None
     """A query that also does the work of later steps, in place of its own."""
@@ -106,6 +122,26 @@ class QueryReader(Reader):
         self._width = width
         self._pre_sql = pre_sql
         self._post_sql = post_sql
+        self._share: TableShare | None = None
+        if not isinstance(query, Selection) or len(query.tables) > 1 or query.distinct or query.order:
+            self.indivisible = "it has `sql`, `distinct`, `order_by` or several tables"
+        elif pre_sql:
+            self.indivisible = "other connections would not see what its `pre_sql` does"
+
+    async def shares(self, session: Session, count: int) -> list[TableShare]:
+        assert isinstance(self.query, Selection)
+        with self._placed():
+            try:
+                table = await self.query.table(self.database)
+                conditions = await conditions_for(self.database, table.name, await self.sql(), count)
+            except UndividedError as why:
+                session.log.warning("the session reads this table itself", step=self._step, reason=str(why))
+                return []
+            snapshot = await export_snapshot(await session.connect(self.connection))
+        return [TableShare(snapshot, each) for each in conditions]
+
+    def restrict(self, share: TableShare) -> None:
+        self._share = share
 
     async def open(self, session: Session) -> None:
         self.database = await session.database(self.connection)
@@ -126,14 +162,17 @@ class QueryReader(Reader):
         if self.pushed:
             return self.pushed
         if isinstance(self.query, Selection):
-            return await self.query.sql(self.database)
+            return await self.query.sql(self.database, *([self._share.condition] if self._share else []))
         return self.query.statements(self.database)[0][0]
 
     async def read(self, first_origin: int) -> AsyncGenerator[tuple[Batch, Unreadable], None]:
         if self.silent:
             return
+        if self._share:
+            with self._placed():
+                await enter_snapshot(self.database, self._share.snapshot)
         async with aclosing(self._batches(first_origin)) as batches:
-            if not self.database.in_transaction:
+            if self._share or not self.database.in_transaction:
                 async for batch in batches:
                     yield batch, []
                 return

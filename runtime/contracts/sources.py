@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from runtime.contracts.connector import Connector
-from runtime.contracts.resource import Resource
+from runtime.contracts.resource import Resource, Session
 from runtime.contracts.rows import Batch
 from runtime.errors import UsageError
 
@@ -29,6 +29,30 @@ class Reader(Resource, ABC):
     def progress(self) -> tuple[int, int] | None:
         """Bytes read and bytes in all, where known. It is asked after each batch, and must not block."""
         return None
+
+
+class DivisibleReader(Reader, ABC):
+    """Workers can each read a share of it. The shares, one after another, are the rows of `read`."""
+
+    in_database: ClassVar[bool] = False
+    """Workers need a connection, so it is divided only at a `database` point."""
+    indivisible = ""
+    """Why this one never is, as far as its plan tells."""
+
+    @abstractmethod
+    async def shares(self, session: Session, count: int) -> Sequence[Any]:
+        """Values that can be pickled, enough to keep `count` workers busy. With none, `read` is called."""
+
+    @abstractmethod
+    def restrict(self, share: Any) -> None:
+        """In a worker, before `open`: `read` is to give this share alone."""
+
+    def landmarks(self) -> Any:
+        """In a worker, after `read`: what `follow` needs."""
+        return None
+
+    def follow(self, share: Any, first: int, landmarks: Any) -> None:
+        """For each share in turn, so that `locate` knows its records. They are numbered from `first`."""
 
 
 class Envelope(NamedTuple):
@@ -78,6 +102,13 @@ class Subscription(ABC):
     @abstractmethod
     async def caught_up(self) -> bool:
         """Whether `poll` has returned everything that is readable now."""
+
+    async def backlog(self, positions: Mapping[str, str]) -> int | None:
+        """How many messages lie past these committed positions, or None if that cannot be told.
+
+        It is asked from another thread, and also after `close`, so it makes a connection of its own.
+        """
+        return None
 
     async def committed(self, positions: Mapping[str, str]) -> None:  # noqa: B027 - most brokers need not know
         """Told after the target's commit, perhaps during a `poll`. A queue acknowledges here."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from runtime.contracts.resource import Journal
 from runtime.engine.columnar.stage import ColumnarStage, repeatable_start
 from runtime.engine.graph import Assign, Expand, Fetch, Gather, Keep, Node, Source, Target, parents, terms
 from runtime.engine.meter import Meter
@@ -32,6 +33,12 @@ def assemble(plan: Plan, harvest: Harvest, meter: Meter | None = None) -> dict[S
         source: assembler.counting([source], assembler.after(source).build(source.columns))
         for source in plan.sources
     }
+
+
+def demands(plan: Plan) -> Callable[[Node], list[Column]]:
+    """Tells which columns the nodes below a node read."""
+    assembler = _Assembler(plan, Harvest(Journal()), None)
+    return lambda node: assembler.after(node).columns
 
 
 class _Assembler:

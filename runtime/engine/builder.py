@@ -389,6 +389,8 @@ class Builder:
 
     def use(self, resource: R) -> R:
         """Has the session open and close a resource."""
+        if self.plan.stand_in:
+            resource = self.plan.stand_in(resource)  # type: ignore[assignment]
         self.plan.resources.append(resource)
         self.plan.uses.setdefault(str(self._step.name), []).append(resource)
         return resource

@@ -1,7 +1,7 @@
 """The few kinds of node that every step reduces to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -83,6 +83,9 @@ class Operator(ABC):
     def finish(self, side: int) -> Iterable[Batch]:
         """Called once for each input, when it has ended."""
 
+    async def before_finish(self, side: int) -> None:  # noqa: B027 - most wait for nothing
+        """Awaited before each `finish`."""
+
     def settle(self) -> Iterable[Batch]:
         """Called once a source's batch has reached every input, if the operator overrides it."""
         return ()
@@ -124,6 +127,24 @@ class Joined:
     all_details: bool
 
 
+@dataclass(frozen=True)
+class Split:
+    """Rows with different keys never meet, so partitions can each take some of the keys."""
+
+    ports: Sequence[str]
+    """The keys, as the step names them."""
+    keys: Sequence[list[Column]]
+    """For each input."""
+    order: Sequence[tuple[Column, bool, bool]] = ()
+    """What orders the output: a column, whether it descends, and whether NULL is low. A join has none."""
+    copies: Sequence[dict[Column, Column]] = ()
+    """A join's, as in `Joined`. A column that is added here is carried through."""
+
+    @classmethod
+    def ascending(cls, ports: Sequence[str], keys: list[Column]) -> "Split | None":
+        return cls(ports, [keys], [(key, False, False) for key in keys]) if keys else None
+
+
 @dataclass(eq=False, repr=False)
 class Gather(Node):
     """Works across rows or inputs, as a sorter, an aggregator or a joiner does."""
@@ -138,6 +159,7 @@ class Gather(Node):
     """The engine starts it afresh for each transaction, and ends its inputs with that transaction."""
     work: Sorted | Grouped | Joined | None = None
     """What it does, where that is plain enough for a database to do instead."""
+    split: Split | None = None
     computed_from: dict[Column, Column] = field(default_factory=dict)
     """For lineage: the input behind each output, where `arrange` does not tell."""
 

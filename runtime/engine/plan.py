@@ -79,8 +79,10 @@ class Plan:
     repeatable: bool = True
     """False if a step has effects that a rollback leaves, so that a request must not run twice."""
     rewrite: Callable[["RunningSession"], Awaitable[None]] | None = None
-    """Lets a connector take over nodes of a batch, after pre-SQL and before the first row."""
+    """Lets a connector or partitions take over nodes of a batch, after pre-SQL and before the first row."""
     rehearsal: Rehearsal | None = None
+    stand_in: Callable[[Resource], Resource] | None = None
+    """Chooses what a step gets for each resource that it uses."""
 
     def add(self, node: N) -> N:
         self.nodes.append(node)

@@ -160,6 +160,7 @@ class Gathering:
         await self._emit(self._operator.settle())
 
     async def finish(self, side: int) -> None:
+        await self._operator.before_finish(side)
         await self._deliver(self._operator.finish(side))
         self._unfinished -= 1
         if not self._unfinished:

@@ -11,6 +11,7 @@ from runtime.expressions.datereading import date_reader
 from runtime.model.actions import Commands, Email
 from runtime.model.directories import Directories, directory_name
 from runtime.model.options import Duration, Expression, Name, Options, PortType, Size, Unchecked
+from runtime.model.partitions import Partitions
 from runtime.model.problems import unknown
 from runtime.model.tasks import Nested
 from runtime.model.types import STRING
@@ -60,6 +61,10 @@ class ProjectFile(Options):
     """How long an ended run and its log are kept. Each workflow's latest run always stays."""
     max_runs: int = Field(default=10, ge=1)
     """How many batch runs a hub executes at once. Others wait."""
+    cluster: str | None = None
+    """The address of the Dask scheduler that runs partitions. Empty: each session starts local processes."""
+    staging: str | None = None
+    """The directory through which a session and its partitions pass rows. Default: the temporary one."""
     connections: dict[Name, Unchecked] = Field(default_factory=dict)
     """By name: a URL, or `url` with the connector's options."""
     directories: dict[Annotated[str, AfterValidator(directory_name)], str] = Field(default_factory=dict)
@@ -163,6 +168,8 @@ class SessionTask(Nested):
     """For each step named, keys that replace the mapping's. A mapplet's step is `instance.step`."""
     pushdown: Literal["none", "source", "target", "full"] = "none"
     """Which databases do a batch's work, where the result is the same. `wsh explain` shows their SQL."""
+    partitions: Partitions | None = None
+    """Splits a batch's work among Dask workers, with the same result: a count, or `count` and `points`."""
     memory: Size = 256 << 20
     """What each sorter, aggregator, joiner and lookup cache may hold before it spills to disk."""
     date_format: Annotated[str, AfterValidator(_date_format)] | None = None

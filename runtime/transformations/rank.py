@@ -6,7 +6,7 @@ from pydantic import Field
 from runtime.contracts.rows import Batch, Row
 from runtime.engine.builder import Builder
 from runtime.engine.flow import Flow
-from runtime.engine.graph import Arrangement, Gather, Operator
+from runtime.engine.graph import Arrangement, Gather, Operator, Split
 from runtime.engine.step import Downstream, Example
 from runtime.expressions.terms import Column
 from runtime.model.options import Name, OneOrMore
@@ -62,6 +62,7 @@ class Rank(Scoped, Downstream):
 
         ports = [*flow.ports.items(), (index.name, index)]
         gather = Gather(flow.step, [flow.node], arrange, per_transaction=self.per_transaction)
+        gather.split = Split.ascending(self.group_by, keys)
         output = flow.through(gather, ports)
         output.row_type, output.ambiguous = flow.row_type, flow.ambiguous
         return output

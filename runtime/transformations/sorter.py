@@ -6,7 +6,7 @@ from pydantic import Field
 from runtime.contracts.rows import Batch, Row
 from runtime.engine.builder import Builder
 from runtime.engine.flow import Flow
-from runtime.engine.graph import Arrangement, Gather, Operator, Sorted
+from runtime.engine.graph import Arrangement, Gather, Operator, Sorted, Split
 from runtime.engine.step import Downstream, Example
 from runtime.expressions.terms import Column
 from runtime.model.document import Text
@@ -72,6 +72,12 @@ class Sorter(Scoped, Spills, Downstream):
 
         gather = Gather(flow.step, [flow.node], arrange, per_transaction=self.per_transaction)
         gather.work = None if self.distinct else Sorted(keys, self.nulls == "low")
+        names = {column: name for name, column in reversed(list(flow.ports.items()))}
+        gather.split = Split(
+            [names.get(column, column.name) for column in descending],
+            [list(keys)],
+            [(key, down, self.nulls == "low") for key, down in keys.items()],
+        )
         output = flow.through(gather, flow.ports.items())
         output.row_type, output.ambiguous = flow.row_type, flow.ambiguous
         return output

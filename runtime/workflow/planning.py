@@ -1,10 +1,12 @@
 """Plans a session, and checks that its mapping suits the way that it runs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from runtime.contracts.database import PROC_RESULT, DatabaseConnector
+from runtime.contracts.resource import Resource
 from runtime.engine.builder import Builder
 from runtime.engine.error_log import ErrorPlaces
 from runtime.engine.parameters import Parameters, Values
@@ -19,6 +21,9 @@ from runtime.model.problems import Problems, unknown
 from runtime.model.project import FolderWorkflow, Project
 from runtime.model.types import DATETIME, STRING
 from runtime.workflow.suitability import unsuitable
+
+if TYPE_CHECKING:
+    from runtime.partitioning.segments import Division
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,19 @@ def plan_session(
     plan = _plan(project, project.mapping(task.session), task, values, problems, occasion.rehearsal)
     problems.raise_any()
     return plan
+
+
+def plan_again(
+    project: Project, task: SessionTask, values: Values, stand_in: Callable[[Resource], Resource]
+) -> tuple[Plan, "Division"]:
+    """In a worker: the plan that a partitioned session made from the same values."""
+    from runtime.partitioning.coordinator import Coordinator
+
+    problems = Problems()
+    values.built_in["PROC_RESULT"] = PROC_RESULT  # Known by identity, which a pickle loses.
+    plan = _plan(project, project.mapping(task.session), task, values, problems, stand_in=stand_in)
+    problems.raise_any()
+    return plan, next(each.division for each in plan.resources if isinstance(each, Coordinator))
 
 
 def check_mapping(project: Project, mapping: Mapping, problems: Problems) -> Plan:
@@ -93,6 +111,7 @@ def _plan(
     values: Values,
     problems: Problems,
     rehearsal: Rehearsal | None = None,
+    stand_in: Callable[[Resource], Resource] | None = None,
 ) -> Plan:
     powercenter = (mapping.semantics or project.file.semantics) == "powercenter"
     exact = not powercenter or bool(task and task.high_precision)
@@ -101,7 +120,7 @@ def _plan(
     )
     plan = Plan(replace(settings, date_format=task.date_format) if task and task.date_format else settings)
     plan.commit_interval = task.commit if task else None
-    plan.rehearsal = rehearsal
+    plan.rehearsal, plan.stand_in = rehearsal, stand_in
     known = len(problems)
     parameters = Parameters(values, plan.settings, problems, project.file.directories_at(project.root))
     build = Builder(project, plan, parameters, problems, task)
@@ -123,6 +142,10 @@ def _plan(
             problems.add(mapping.place, "the mapping writes nothing; add a target")
         for node, message in unsuitable(plan):
             problems.add(plan.places.get(node.step, mapping.place), message)
+        if task and task.partitions and len(problems) == known:
+            from runtime.partitioning.coordinator import offer_partitions
+
+            offer_partitions(plan, task.partitions, values, problems)
     return plan
 
 

@@ -1,5 +1,5 @@
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -22,14 +22,17 @@ def explain(
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show each session's SQL, what is pushed down, and what stays in the engine. Nothing is run."""
-    reports = run_async(explained(valid_project(project), workflow, parameters_of(param or [])))
+    """Show each session's SQL, what is pushed down or partitioned, and what is not. Nothing is run."""
+    loaded, parameters = valid_project(project), parameters_of(param or [])
+    reports = run_async(explained(loaded, workflow, parameters))
+    divisions = _divisions(loaded, workflow, parameters)
     if as_json:
         sessions = [
             {
                 "session": name,
                 "statements": [asdict(each) for each in report.statements.values()],
                 "in_engine": [{"step": step, "reason": reason} for step, reason in report.stays.items()],
+                **({"partitions": divisions[name]} if name in divisions else {}),
             }
             for name, report in reports.items()
         ]
@@ -41,7 +44,27 @@ def explain(
             lines.append(f"  {each.step}" + (f", with {', '.join(each.pushed)}" if each.pushed else ""))
             lines += [*(f"    check: {check}" for check in each.checks), f"    {each.sql}"]
         lines += [f"  in the engine: {step}: {reason}" for step, reason in report.stays.items()]
+        if found := divisions.get(name):
+            lines.append(f"  in {found['count']} partitions: {', '.join(found['split']) or 'no step'}")
+            lines += [f"  not split: {step}: {reason}" for step, reason in found["not_split"].items()]
         typer.echo(printable("\n".join(lines)))
+
+
+def _divisions(project: "Project", path: str, parameters: dict[str, str]) -> dict[str, dict[str, Any]]:
+    from runtime.partitioning.coordinator import Coordinator
+    from runtime.workflow.ledgers import usual_occasion
+    from runtime.workflow.planning import plan_session
+
+    workflow = project.workflow(path)
+    return {
+        str(task.task_name): each.division.report()
+        for task in workflow.definition.sessions
+        if task.partitions
+        for each in plan_session(
+            project, workflow, task, usual_occasion(project, workflow, task, parameters)
+        ).resources
+        if isinstance(each, Coordinator)
+    }
 
 
 async def explained(project: "Project", path: str, parameters: dict[str, str]) -> dict[str, "Report"]:

@@ -79,7 +79,8 @@ class Bench:
         self.workflow, task = session_of(
             real, test.mapping if "/" in test.mapping else f"{folder}/{test.mapping}"
         )
-        self.task = task.model_copy(update={"reject_files": None, "error_log": None, "tracing": "terse"})
+        unset = dict.fromkeys(["reject_files", "error_log", "partitions"])
+        self.task = task.model_copy(update={**unset, "tracing": "terse"})
         arguments = tuple(Argument(str(name), str(value)) for name, value in test.case.parameters.items())
         try:
             run = RunParameters(real, self.workflow, RunRequest(arguments=arguments, trusted=True))

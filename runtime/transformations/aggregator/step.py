@@ -8,7 +8,7 @@ from pydantic import Field
 
 from runtime.engine.builder import Builder
 from runtime.engine.flow import Flow
-from runtime.engine.graph import Arrangement, Gather, Grouped, Keep, Node, Operator, terms
+from runtime.engine.graph import Arrangement, Gather, Grouped, Keep, Node, Operator, Split, terms
 from runtime.engine.plan import Plan
 from runtime.engine.step import Example, Port
 from runtime.expressions.declarations import Family
@@ -103,6 +103,7 @@ class Aggregator(Scoped, Spills, WithVariables):
         elif not (self.incremental or self.sorted):
             states = {each: (state.slot.combine, operands[each]) for each, state in scope.inner.items()}
             gather.work = Grouped(keys, states)
+            gather.split = Split.ascending(self.group_by, keys)
         gather.inputs.append(flow.node)
         build.plan.nodes += [gather, *output.plan.nodes]
         return replace(output, plan=build.plan)

@@ -4,7 +4,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from runtime.engine.builder import Builder, PortScope
 from runtime.engine.flow import Flow
-from runtime.engine.graph import Arrangement, Gather, Joined
+from runtime.engine.graph import Arrangement, Gather, Joined, Split
 from runtime.engine.step import Example, Step
 from runtime.expressions.coercion import unify
 from runtime.expressions.functions import FUNCTIONS
@@ -101,6 +101,7 @@ class Joiner(Scoped, Spills, Step):
             detail.step, [master.node, detail.node], arrange, per_transaction=self.per_transaction
         )
         gather.work = None if all_masters else Joined(keys, copies, all_details)
+        gather.split = Split(list(self.match.values()), keys, copies=copies)
         output = detail.through(gather, ())
         output.broken |= master.broken
         for flow, copy, may_be_missing in zip(flows, copies, (all_details, all_masters), strict=True):
