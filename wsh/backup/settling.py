@@ -8,8 +8,7 @@ import msgspec
 
 from runtime.contracts.database import Database, bind
 from runtime.model.project import Project
-from runtime.repository.runs import ACTIVE
-from runtime.repository.runs_records import stamp
+from runtime.repository.runs_records import ACTIVE, stamp
 from runtime.repository.schedules import ScheduleState
 from wsh.scheduler.times import next_time
 from wsh.scheduler.timetable import timetables

@@ -1,4 +1,4 @@
-"""The monitor's pages: runs, one run, and workflows."""
+"""The monitor's pages: runs, one run, workflows and workers."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
@@ -126,6 +126,11 @@ async def workflows_page(visit: Visit) -> web.StreamResponse:
     )
 
 
+async def workers_page(visit: Visit) -> web.StreamResponse:
+    active = [run for run in await visit.hub.supervisor.active() if visit.may(Role.VIEWER, folder_of(run))]
+    return _page(visit, "workers", workers=await visit.hub.supervisor.workers(), active=active)
+
+
 async def start_page(visit: Visit) -> web.StreamResponse:
     return _page(visit, "start", workflow=named_workflow(visit, Role.OPERATOR))
 
@@ -207,6 +212,7 @@ ROUTES = [
     Route("POST", _RUN + "/{order:stop|abort}", actions.stop),
     Route("POST", _RUN + "/recover", actions.recover),
     Route("GET", "/monitor/workflows", workflows_page),
+    Route("GET", "/monitor/workers", workers_page),
     Route("GET", _WORKFLOW + "/start", start_page),
     Route("POST", _WORKFLOW + "/start", actions.start),
     Route("POST", _WORKFLOW + "/{order:schedule|unschedule}", actions.switch_schedule),

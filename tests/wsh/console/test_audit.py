@@ -56,6 +56,10 @@ async def test_every_form_and_changing_call_is_recorded(scratch):
         page = await get("/audit?user=ADA&action=start")
         assert "f/&lt;b&gt;" in page
         assert "unschedule" not in page
+        await hub.supervisor.wait((await hub.supervisor.runs(project.workflow("f/w"), 1))[0])
+        [worker] = await hub.supervisor.workers()
+        for path in ("/monitor", "/monitor/runs/1", "/monitor/workers"):
+            assert worker.name in await get(path)
     finally:
         await client.close()
         await hub.stop()
