@@ -150,6 +150,7 @@ async def test_killing_loses_and_repeats_nothing_and_a_rolling_restart_fails_no_
             repeat = {"json": {"id": 0}, "headers": {"Idempotency-Key": "0"}}
             assert (await replica.request("POST", "/wsh/services/RealTime/deposit", **repeat)).status == 200
         await until(settled)
+        assert ">running<" in await replicas[0].text("/wsh/streams")
         assert await asyncio.gather(*(each.end(signal.SIGINT) for each in replicas)) == [0, 0, 0]
 
     assert await ids(database, "deposits") == sorted(load.deposits)
