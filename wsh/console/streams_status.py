@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from runtime.model.project import FolderWorkflow, Project
 from runtime.repository.logs import LogLine, read_log
-from runtime.repository.runs import ACTIVE, History
-from runtime.repository.runs_records import Run
+from runtime.repository.runs import History
+from runtime.repository.runs_records import ACTIVE, Run
 from runtime.workflow import records
 from runtime.workflow.continuous import ContinuousWorkflow, Status
 
