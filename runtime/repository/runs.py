@@ -120,6 +120,8 @@ class History:
         )
         if origin is Origin.COMMAND:
             await self.hold(database, run, "owner")
+        if request.firing:
+            log.info("scheduled run queued", workflow=run.workflow, run=run.id)
         return run
 
     async def readmit(self, run: Run) -> Run:
@@ -283,7 +285,7 @@ class History:
         for other in await self.living(database):
             same = other.request.instance.casefold() == instance.casefold()
             if other.workflow == workflow.path and (rule == "never" or (rule == "by_instance" and same)):
-                if origin is not Origin.HUB and has_stream(self.project, workflow):
+                if origin is not Origin.HUB and "stream" in session_modes(self.project, workflow):
                     return  # Workers of one stream share its partitions, and fence each other.
                 remedy = "give another instance name" if rule == "by_instance" else "set `concurrent`"
                 raise AlreadyRunningError(
@@ -375,6 +377,5 @@ async def _is_held(database: Database, run: Run) -> bool:
     )
 
 
-def has_stream(project: Project, workflow: FolderWorkflow) -> bool:
-    sessions = workflow.definition.sessions
-    return any(plan_session(project, workflow, each, Occasion()).mode == "stream" for each in sessions)
+def session_modes(project: Project, workflow: FolderWorkflow) -> set[str]:
+    return {plan_session(project, workflow, each, Occasion()).mode for each in workflow.definition.sessions}

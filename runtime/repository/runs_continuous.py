@@ -1,10 +1,11 @@
 """The runs of a continuous workflow, and what was last asked of it through any replica."""
 
 from dataclasses import replace
+from functools import cached_property
 
 from runtime.contracts.database import Database, bind
 from runtime.model.project import FolderWorkflow
-from runtime.repository.runs import History, has_stream
+from runtime.repository.runs import History, session_modes
 from runtime.repository.runs_records import AlreadyRunningError, Origin, Run, read_request, request_text
 from runtime.repository.runs_workers import living_workers
 from runtime.workflow.records import RunRequest, Status
@@ -19,6 +20,11 @@ class ContinuousRuns:
         self._history = history
         self._workflow = workflow
         self._key = history.project.name, workflow.path
+
+    @cached_property
+    def _is_shared(self) -> bool:
+        """Streams share their work out. A batch would load its rows once for each worker."""
+        return session_modes(self._history.project, self._workflow) == {"stream"}
 
     async def start(self, request: RunRequest, recovering: Run | None = None) -> Run:
         """Queues a run and lifts any halt. Raises AlreadyRunningError or RunStateError."""
@@ -41,7 +47,7 @@ class ContinuousRuns:
     async def take(self, previous: Run | None) -> Run | None:
         """The run that this worker does after `previous`. None while it is halted or another worker has it."""
         history, workflow = self._history, self._workflow
-        shared = has_stream(history.project, workflow)
+        shared = self._is_shared
         async with history.connection.transaction(alone=True) as database:
             asked = await database.fetch(bind(f"SELECT halted, request FROM {_ASKED}"), *self._key)
             halted, request = asked[0] if asked else (0, None)

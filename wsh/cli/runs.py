@@ -1,11 +1,13 @@
 """`wsh runs`."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from runtime.errors import UsageError
+from wsh.cli.audit import audited
 from wsh.cli.context import JsonOption, ProjectOption, loaded_project, print_json, printable, run_async
 from wsh.cli.run import session_object, task_text
 
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from runtime.model.project import Project
     from runtime.repository.runs import History
     from runtime.repository.runs_records import Run
+    from runtime.repository.runs_workers import Worker
     from runtime.workflow.records import TaskRun
 
 commands = typer.Typer()
@@ -20,7 +23,9 @@ commands = typer.Typer()
 
 @commands.command()
 def runs(
-    subject: Annotated[str | None, typer.Argument(metavar="[FOLDER/WORKFLOW | show | stop | abort]")] = None,
+    subject: Annotated[
+        str | None, typer.Argument(metavar="[FOLDER/WORKFLOW | show | stop | abort | workers]")
+    ] = None,
     run: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
     task: Annotated[
         str | None, typer.Option("--task", metavar="TASK", help="Stop or abort this task alone.")
@@ -29,12 +34,20 @@ def runs(
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List runs, newest first; or show, stop or abort one. A workflow in place of ID means its latest run."""
+    """List runs, newest first; or show, stop or abort one. A workflow in place of ID means its latest run.
+
+    `wsh runs workers` lists the living workers.
+    """
     if (subject in ("show", "stop", "abort")) != (run is not None):
-        raise UsageError("write `wsh runs [FOLDER/WORKFLOW]`, or `wsh runs show|stop|abort ID`")
+        raise UsageError(
+            "write `wsh runs [FOLDER/WORKFLOW]`, `wsh runs workers` or `wsh runs show|stop|abort ID`"
+        )
     if task and subject not in ("stop", "abort"):
         raise UsageError("--task goes with `wsh runs stop` and `wsh runs abort`")
     loaded = loaded_project(project)
+    if subject == "workers":
+        _show_workers(run_async(_workers(loaded)), as_json)
+        return
     if run is None:
         found = run_async(_latest(loaded, subject, limit))
         if as_json:
@@ -42,7 +55,9 @@ def runs(
         else:
             typer.echo(_table(loaded, found) if found else "no runs yet")
         return
-    one, tasks = run_async(_act(loaded, run, subject, task))
+    if subject != "show":
+        _order(loaded, run, task, abort=subject == "abort")
+    one, tasks = run_async(_with_tasks(loaded, run))
     if as_json:
         print_json(_run_object(one) | {"tasks": [_task_object(each) for each in tasks]})
     else:
@@ -63,17 +78,42 @@ async def _latest(project: "Project", workflow: str | None, limit: int) -> list[
         return await history.latest(project.workflow(workflow).path if workflow else None, limit=limit)
 
 
-async def _act(
-    project: "Project", name: str, action: str | None, task: str | None
-) -> tuple["Run", list["TaskRun"]]:
+async def _workers(project: "Project") -> list["Worker"]:
+    from runtime.repository.runs import History
+
+    async with History(project) as history:
+        return await history.workers()
+
+
+def _show_workers(workers: list["Worker"], as_json: bool) -> None:
+    if as_json:
+        print_json(
+            {"workers": [{"name": each.name, "room": each.room, "runs": each.runs} for each in workers]}
+        )
+    else:
+        rows = [(printable(each.name), str(each.runs), str(each.room or "leaving")) for each in workers]
+        typer.echo(_aligned([("WORKER", "RUNS", "ROOM"), *rows]) if rows else "no worker is alive")
+
+
+def _order(project: "Project", name: str, task: str | None, *, abort: bool) -> None:
     from runtime.repository.runs import History
     from wsh.runs.requests import running_task
 
+    async def order(run: "Run") -> None:
+        async with History(project) as history:
+            await history.order(run, task and await running_task(history, run, task), abort=abort)
+
+    run, _ = run_async(_with_tasks(project, name))
+    subject = f"{run.workflow} run {run.id}" + (f" task {task}" if task else "")
+    with audited(project, "abort" if abort else "stop", subject):
+        run_async(order(run))
+
+
+async def _with_tasks(project: "Project", name: str) -> tuple["Run", list["TaskRun"]]:
+    from runtime.repository.runs import History
+
     async with History(project) as history:
         run = await named_run(history, name)
-        if action != "show":
-            await history.order(run, task and await running_task(history, run, task), abort=action == "abort")
-            run = await history.find(None, run.id)
         return run, await history.tasks(run)
 
 
@@ -93,6 +133,8 @@ def _run_object(run: "Run") -> dict[str, object]:
         "origin": run.origin,
         "user": run.request.user,
         "attempt": run.attempt,
+        "recoveries": run.recoveries,
+        "worker": run.worker,
     }
 
 
@@ -108,15 +150,20 @@ def _task_object(task: "TaskRun") -> dict[str, object]:
 
 
 def _table(project: "Project", found: list["Run"]) -> str:
-    rows = [("ID", "WORKFLOW", "STATUS", "STARTED", "TOOK")] + [
+    rows = [("ID", "WORKFLOW", "STATUS", "STARTED", "TOOK", "WORKER")] + [
         (
             str(run.id),
             printable(run.workflow + (f" [{run.request.instance}]" if run.request.instance else "")),
             run.status.value,
             f"{run.started.astimezone(project.time_zone):%Y-%m-%d %H:%M:%S}",
             f"{(run.ended - run.started).total_seconds():,.1f}s" if run.ended else "",
+            printable(run.worker),
         )
         for run in found
     ]
+    return _aligned(rows)
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wsh.cli.audit import audited
 from wsh.cli.context import JsonOption, ProjectOption, print_json, printable, run_async, valid_project
 
 if TYPE_CHECKING:
@@ -35,13 +36,13 @@ def list_schedules(project: ProjectOption = None, as_json: JsonOption = False) -
 @app.command()
 def on(workflow: WorkflowArgument, project: ProjectOption = None, as_json: JsonOption = False) -> None:
     """Switch a schedule on, for every hub on the repository."""
-    _report(run_async(_switch(valid_project(project), workflow, on=True)), as_json)
+    _report(_audited_switch(valid_project(project), workflow, on=True), as_json)
 
 
 @app.command()
 def off(workflow: WorkflowArgument, project: ProjectOption = None, as_json: JsonOption = False) -> None:
     """Switch a schedule off. A continuous workflow stops; any other run goes on to its end."""
-    _report(run_async(_switch(valid_project(project), workflow, on=False)), as_json)
+    _report(_audited_switch(valid_project(project), workflow, on=False), as_json)
 
 
 async def _all(project: "Project") -> list[dict[str, Any]]:
@@ -55,6 +56,11 @@ async def _all(project: "Project") -> list[dict[str, Any]]:
         stack.push_async_callback((store := Schedules(project)).close)
         states = await store.all() if repository_exists(project) else {}
     return [_shown(each, states.get(each.workflow.path.casefold())) for each in timetables(project)]
+
+
+def _audited_switch(project: "Project", path: str, on: bool) -> dict[str, Any]:
+    with audited(project, "schedule" if on else "unschedule", project.workflow(path).path):
+        return run_async(_switch(project, path, on))
 
 
 async def _switch(project: "Project", path: str, on: bool) -> dict[str, Any]:

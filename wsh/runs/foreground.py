@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from runtime.model.project import FolderWorkflow, Project
+from runtime.repository.audit import Entry, audit, local_user
 from runtime.repository.runs import History
 from runtime.repository.runs_recorder import RecordedRun
 from runtime.repository.runs_records import Origin, Run
@@ -35,6 +36,9 @@ async def run_here(
             run = await history.readmit(run)
         else:
             run = await history.admit(workflow, options.request, Origin.COMMAND, options.parameters)
+        # Now, since the run may last for days or be killed.
+        action = "recover" if recover else "start"
+        await audit(project, Entry(local_user(), action, f"{workflow.path} run {run.id}"))
 
         def prepare(recorder: Recorder) -> WorkflowRun:
             nonlocal running

@@ -203,7 +203,6 @@ class Scheduler:
             log.error("scheduled run not started", workflow=table.workflow.path, error=str(error))
             failure = "a run could not start; see the hub's log"
         if run:
-            log.info("scheduled run started", workflow=table.workflow.path, run=run.id)
             return await self._settle(table, claim, run)
         await self._change(table, lambda state, now: table.ended(state, claim, now, False, failure))
         return False

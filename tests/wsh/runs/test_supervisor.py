@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from runtime.repository.audit import read_trail
 from runtime.workflow.records import RunRequest, Status
 from wsh.runs.supervisor import (
     AlreadyRunningError,
@@ -63,8 +64,8 @@ async def batch(scratch):
 
 
 @asynccontextmanager
-async def supervising(scratch):
-    supervisor = Supervisor(scratch.load())
+async def supervising(scratch, executes=True):
+    supervisor = Supervisor(scratch.load(), executes)
     await supervisor.open()
     try:
         async with asyncio.timeout(120):
@@ -144,6 +145,8 @@ async def test_a_killed_command_is_recovered_only_on_request(batch):
     assert await loaded(batch) == TWICE
     assert "second succeeded" in wsh(batch, "runs", "show", "1")
     assert wsh(batch, "logs", "f/w", "--follow").endswith("run succeeded run=1\n")
+    trail = [(each.entry.action, each.entry.subject) for each in await read_trail(batch.load())]
+    assert trail == [("recover", "f/w run 1"), ("start", "f/w run 1")]
 
 
 async def test_runs_past_the_bound_wait_and_either_kind_can_be_ended(batch):
