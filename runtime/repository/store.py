@@ -73,7 +73,7 @@ async def open_apart(project: Project, part: str) -> Database:
 async def connect_part(project: Project, part: str) -> Database:
     """As `open_apart`, for the restore that keeps all others out."""
     connector = repository_connector(project)
-    if not project.file.repository:
+    if (main := main_file(project)) and main.is_relative_to(project.root / STATE_DIRECTORY):
         (project.root / STATE_DIRECTORY).mkdir(mode=0o700, exist_ok=True)
     if part and main_file(project):
         beside = project.read_connector(Text(f"{connector.url}-{part}"), "repository")

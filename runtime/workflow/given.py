@@ -14,6 +14,7 @@ from runtime.model.problems import unknown
 from runtime.model.project import FolderWorkflow, Project
 from runtime.model.workflows import WorkletTask
 from runtime.workflow import parameter_files
+from runtime.workflow.environments import overlay_sections
 from runtime.workflow.parameter_files import MissingParameterFileError, Sections
 from runtime.workflow.planning import Occasion, built_in_texts, plan_session
 from runtime.workflow.records import RunRequest
@@ -45,9 +46,11 @@ class RunParameters:
             path = self._directories.named_by_caller(request.parameter_file, "parameter file")
             self._sources.append(self._read(path))
         definition = workflow.definition
-        for written in (Names(definition.instances.items()).get(request.instance), definition.parameter_file):
-            if written:
-                self._sources.append(self._defined_file(written, self.given("")))
+        self._sources.append(overlay_sections(project, workflow))
+        if written := Names(definition.instances.items()).get(request.instance):
+            self._sources.insert(-1, self._defined_file(written, self.given("")))
+        if definition.parameter_file:
+            self._sources.append(self._defined_file(definition.parameter_file, self.given("")))
         self.given("")
 
     def given(self, path: str, session: SessionTask | None = None) -> Names[str]:

@@ -8,12 +8,12 @@ import structlog
 from runtime.errors import OutageError, WshError
 from runtime.model.loader import load_project
 from runtime.model.project import Project
-from runtime.workflow.check import check_project
+from runtime.workflow.environment_check import check_environment
 from wsh.hub.limits import RELOAD_SECONDS
 from wsh.hub.publication import Publication
 
 # Logins, locks and the slots for runs were made from these, and outlive a reload.
-_FIXED_SETTINGS = ("name", "repository", "time_zone", "max_runs")
+_FIXED_SETTINGS = ("name", "repository", "ldap", "time_zone", "max_runs")
 
 log = structlog.get_logger()
 
@@ -81,7 +81,7 @@ class Reloader:
 
 def _reread(old: Project) -> Project:
     project = load_project(old.root, old.registry)
-    check_project(project).problems.raise_any()
+    check_environment(project).problems.raise_any()
     for setting in _FIXED_SETTINGS:
         if getattr(project.file, setting) != getattr(old.file, setting):
             raise WshError(f"wsh.yaml: `{setting}` cannot change in a reload; undo it, or restart the hub")
