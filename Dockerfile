@@ -22,7 +22,7 @@ RUN apt-get update \
     && useradd --uid 10001 --gid 10001 --create-home wsh \
     && install -d -o wsh -g wsh /project /data
 COPY --from=build /opt/wsh /opt/wsh
-ENV PATH=/opt/wsh/bin:$PATH PYTHONUNBUFFERED=1
+ENV PATH=/opt/wsh/bin:$PATH PYTHONUNBUFFERED=1 WSH_LOOKUP_DIR=/tmp/.wsh-lookups
 # A number, so that Kubernetes can tell that it is not root.
 USER 10001:10001
 WORKDIR /project

@@ -75,14 +75,12 @@ def test_containers_are_read_only_and_hold_no_api_token():
         assert pod["spec"]["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
 
 
-def test_persistent_lookups_are_shared_through_the_data_claim():
-    pods = pod_templates(render("--set=data.existingClaim=files"))
+@pytest.mark.parametrize(("claim", "directory"), [("files", "/data"), ("", "/tmp")])
+def test_persistent_lookups_go_where_a_pod_can_write(claim, directory):
+    pods = pod_templates(render(f"--set=data.existingClaim={claim}"))
     for role in ("hub", "worker"):
-        mounts = pods[role]["spec"]["containers"][0]["volumeMounts"]
-        assert [each["mountPath"] for each in mounts if each["name"] == "data"] == [
-            "/data",
-            "/project/.wsh/lookups",
-        ]
+        setting = {"name": "WSH_LOOKUP_DIR", "value": f"{directory}/.wsh-lookups"}
+        assert setting in pods[role]["spec"]["containers"][0]["env"]
 
 
 def test_the_cluster_may_assign_the_user():

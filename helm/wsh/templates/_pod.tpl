@@ -88,6 +88,8 @@ env:
     valueFrom: {secretKeyRef: {{ toJson $values.digestKey }}}
   - name: WSH_LOG_LEVEL
     value: {{ $values.logLevel }}
+  - name: WSH_LOOKUP_DIR
+    value: {{ printf "%s/.wsh-lookups" (ternary $values.data.mountPath "/tmp" (not (empty $values.data.existingClaim))) | quote }}
   {{- with $values.project.environment }}
   - name: WSH_ENV
     value: {{ quote . }}
@@ -113,10 +115,6 @@ volumeMounts:
   {{- end }}
   {{- if and $values.data.existingClaim (ne .role "migration") }}
   - {name: data, mountPath: {{ quote $values.data.mountPath }}}
-  {{- /* A mount point cannot be made inside a read-only volume. */}}
-  {{- if not $values.project.volume }}
-  - {name: data, mountPath: /project/.wsh/lookups, subPath: .wsh-lookups}
-  {{- end }}
   {{- end }}
   {{- if eq (include "wsh.scheme" .) "https" }}
   - {name: tls, mountPath: /tls, readOnly: true}

@@ -30,7 +30,7 @@ class PersistentRows(LookupSource):
     async def open(self, session: Session) -> None:
         self.name = self._source.name
         stem = self._name.casefold() if self._name else digest((session.id, self._step))
-        self._path = session.root / ".wsh" / "lookups" / f"{stem}.jsonl"
+        self._path = session.root / (os.environ.get("WSH_LOOKUP_DIR") or ".wsh/lookups") / f"{stem}.jsonl"
         self._header = digest(self._source.definition) + "\n"
 
     @property
@@ -47,7 +47,8 @@ class PersistentRows(LookupSource):
                     yield rows
         except OSError as error:
             raise WshError(
-                f"{self._step}: cannot use the cache file {self._path}: {error.strerror}; clear the way"
+                f"{self._step}: cannot use the cache file {self._path}: {error.strerror};"
+                " clear the way, or set WSH_LOOKUP_DIR to a directory that can be written"
             ) from None
 
     def _open_saved(self) -> IO[str] | None:

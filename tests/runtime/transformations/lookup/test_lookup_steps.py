@@ -97,6 +97,15 @@ async def test_a_persistent_cache_lasts_until_its_definition_changes_or_it_is_re
         await name(", filter: k > 0")
 
 
+async def test_a_persistent_cache_can_live_outside_the_project(scratch, monkeypatch, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("lookups")
+    monkeypatch.setenv("WSH_LOOKUP_DIR", str(elsewhere))
+    await scratch.sql(*BANDS)
+    assert await output(scratch, lookup(f"table: bands, {BY_KEY}, cache_name: kept"), rows="2,0\n") == "c"
+    assert [each.name for each in elsewhere.iterdir()] == ["kept.jsonl"]
+    assert not (scratch.root / ".wsh/lookups").exists()
+
+
 async def test_equal_lookups_load_once(scratch, monkeypatch):
     await scratch.sql(*BANDS)
     loads, read = [], SqlRows.all_rows
