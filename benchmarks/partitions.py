@@ -1,6 +1,6 @@
 """Times `wsh run` of a mapping that computes much for each row, in one partition and in one for each core.
 
-python -m benchmarks.partitions [--rows 1000000]
+python -m benchmarks.partitions [--rows 4000000]
 """
 
 import argparse
@@ -37,7 +37,7 @@ def run(root: Path, count: int) -> tuple[float, bytes]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--rows", type=int, default=4_000_000)
     rows, cores = parser.parse_args().rows, max(2, os.cpu_count() or 2)
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)

@@ -34,7 +34,8 @@ class Cluster:
             while client.status == "running" and not future.done():  # noqa: ASYNC110
                 await asyncio.sleep(_POLL_SECONDS)
             if client.status == "running" and not future.cancelled():
-                return await asyncio.to_thread(future.result)
+                result: T = await asyncio.to_thread(future.result)
+                return result
         except KilledWorker:
             raise WshError(
                 "one partition has ended several Dask workers; give them more memory, or lower `memory`"
