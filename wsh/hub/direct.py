@@ -23,6 +23,7 @@ from runtime.observing.callers import REQUEST_ID, Caller, callers
 from wsdl.faults import Cause, FaultError
 from wsh.hub.identity import conclude, identified, traced
 from wsh.hub.limits import IDLE_SECONDS, MAX_CONNECTIONS, SMALL_BODY
+from wsh.hub.proxies import TrustedProxies
 from wsh.hub.transport import STATUS_HEADERS, Answer, fault_answer
 
 Call = Callable[[Mapping[str, str], bytes, str | None], Awaitable[Answer]]
@@ -44,9 +45,10 @@ class _Head(NamedTuple):
 class DirectLane:
     """The listening socket's protocol factory. A request has an id, whichever way it goes from here."""
 
-    def __init__(self, server: web.Server, calls: Mapping[str, Call]) -> None:
+    def __init__(self, server: web.Server, calls: Mapping[str, Call], proxies: TrustedProxies | None) -> None:
         self.server = server
-        server.request_handler = identified(server.request_handler)
+        self.proxies = proxies
+        server.request_handler = identified(server.request_handler, proxies)
         self.connections: set[_Connection] = set()
         self.closing = False
         self._calls = calls
@@ -128,14 +130,16 @@ class _Connection(asyncio.Protocol):
         self._waiter: asyncio.Future[None] | None = None
         self._leaving = False
         self._idle_sweeps = 0
+        self._peer: str | None = None
         self._address: str | None = None
+        """The current call's, which behind a trusted proxy is not the peer's."""
         self._writing_paused = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         tcp_keepalive(self._transport)
         if peer := transport.get_extra_info("peername"):
-            self._address = peer[0]
+            self._address = self._peer = peer[0]
         self._lane.connections.add(self)
         self._task = self._loop.create_task(self._serve())
 
@@ -184,6 +188,8 @@ class _Connection(asyncio.Protocol):
                         self._buffer, self._idle_sweeps = buffer[end:], 0
                         caller, body = Caller(head.headers), buffer[start:end]
                         callers.set((caller,))
+                        if lane.proxies:
+                            self._address = lane.proxies.caller(self._peer, head.headers)
                         if spans.tracer:
                             with traced(caller):
                                 self._reply_noted(

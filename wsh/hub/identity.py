@@ -1,4 +1,4 @@
-"""Gives each request its id, its span and, if it is refused, its line in the log."""
+"""Gives each request its id, its caller's address, its span and, if it is refused, its line in the log."""
 
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -11,6 +11,7 @@ from runtime.observing import spans
 from runtime.observing.callers import REQUEST_ID, Caller, callers
 from wsdl.batch.codes import PATH
 from wsh.hub.metrics import BATCH_TRAFFIC
+from wsh.hub.proxies import TrustedProxies
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
@@ -59,10 +60,12 @@ def conclude(caller: Caller, status: int, address: str | None) -> None:
             spans.fail(span, caller.fault or str(status))
 
 
-def identified(handle: Handler) -> Handler:
+def identified(handle: Handler, proxies: TrustedProxies | None) -> Handler:
     """For the requests that aiohttp serves."""
 
     async def handler(request: web.BaseRequest) -> web.StreamResponse:
+        if proxies and (address := proxies.caller(request.remote, request.headers)):
+            request = request.clone(remote=address)
         caller = Caller(request.headers)
         callers.set((caller,))
         try:

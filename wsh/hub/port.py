@@ -15,7 +15,6 @@ from aiohttp.typedefs import Handler
 from wsh.hub.direct import Call, DirectLane
 from wsh.hub.limits import BACKLOG, DRAIN_SECONDS, HANDSHAKE_SECONDS, IDLE_SECONDS, LAST_CALL_SECONDS
 from wsh.hub.proxies import TrustedProxies
-from wsh.hub.transport import Answer
 
 Dispatch = Callable[[Handler, web.Request], Awaitable[web.StreamResponse]]
 """Answers a request, by itself or through the application's router."""
@@ -50,8 +49,7 @@ class Port:
         server = self._runner.server
         assert server is not None
         server.request_handler = partial(self._handle, server.request_handler)
-        self._lane, self._tls = DirectLane(server, {}), tls
-        self.route(calls)
+        self._lane, self._tls = DirectLane(server, calls, self._proxies), tls
         for each in sockets:
             listener = await asyncio.get_running_loop().create_server(
                 self._lane,
@@ -63,8 +61,6 @@ class Port:
             self._listeners.append((listener, each))
 
     def route(self, calls: Mapping[str, Call]) -> None:
-        if proxies := self._proxies:
-            calls = {path: partial(_forwarded, proxies, call) for path, call in calls.items()}
         self._lane.route(calls)
 
     def drain(self) -> None:
@@ -122,8 +118,6 @@ class Port:
         return queued
 
     async def _handle(self, route: Handler, request: web.Request) -> web.StreamResponse:
-        if self._proxies and (caller := self._proxies.caller(request.remote, request.headers)):
-            request = request.clone(remote=caller)
         self.in_flight += 1
         try:
             response = await self._dispatch(route, request)
@@ -136,9 +130,3 @@ class Port:
         if self.draining:
             response.force_close()
         return response
-
-
-def _forwarded(
-    proxies: TrustedProxies, call: Call, headers: Mapping[str, str], body: bytes, peer: str | None
-) -> Awaitable[Answer]:
-    return call(headers, body, proxies.caller(peer, headers))

@@ -1,6 +1,7 @@
 import aiohttp
 import pytest
 from multidict import CIMultiDict
+from structlog.testing import capture_logs
 
 from runtime.repository.audit import read_trail
 from tests.wsh.hub.passwords import cheap_hashes as cheap_hashes
@@ -80,6 +81,19 @@ async def test_a_rate_is_for_each_forwarded_caller(hub_trusting, trusted, second
             ) as reply:
                 statuses.append(reply.status)
     assert statuses == [200, 429, second_caller]
+
+
+@pytest.mark.parametrize("direct", [True, False])
+async def test_a_fault_is_logged_with_the_forwarded_caller(hub_trusting, direct):
+    url = await hub_trusting("127.0.0.1")
+    with capture_logs() as lines:
+        async with aiohttp.ClientSession(url) as session:
+            for headers in ({"X-Forwarded-For": "192.0.2.1"}, {}):
+                async with session.post(
+                    "/wsh/services/RealTime/slow", data=b"<", headers=headers, expect100=not direct
+                ) as reply:
+                    await reply.read()
+    assert [each["peer"] for each in lines if each["event"] == "fault sent"] == ["192.0.2.1", "127.0.0.1"]
 
 
 async def test_each_process_counts_rates_and_failed_logins_alone(hub_trusting, project):
