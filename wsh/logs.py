@@ -19,7 +19,7 @@ _LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARN
 
 def _add_ids(logger: WrappedLogger, method: str, event: EventDict) -> EventDict:
     if run_log := current_log.get():
-        event.setdefault("run", run_log._run.id)
+        event.setdefault("run", run_log.run.id)
     match [caller.id for caller in callers.get() if not caller.answered]:
         case [one]:
             event["request_id"] = one

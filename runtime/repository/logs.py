@@ -41,14 +41,14 @@ class LogLine:
 class RunLog:
     def __init__(self, connection: HistoryConnection, run: Run) -> None:
         self._connection = connection
-        self._run = run
+        self.run = run
         self._pending: deque[tuple[str, str]] = deque(maxlen=FIRST_LINES + LAST_LINES)
         self._unwritten: list[tuple[str, str]] = []
         self._flushing = asyncio.Lock()
 
     def add(self, level: str, event: EventDict) -> None:
         """From any thread."""
-        task = str(event.get("task") or event.get("session") or "").removeprefix(f"{self._run.workflow}/")
+        task = str(event.get("task") or event.get("session") or "").removeprefix(f"{self.run.workflow}/")
         fields = [(name, _plain(value)) for name, value in event.items() if name not in _NOT_FIELDS]
         record = [stamp(), level, _plain(str(event.get("event"))), dict(fields[:_MOST_FIELDS])]
         self._pending.append((task, json.dumps(record)))
@@ -63,9 +63,9 @@ class RunLog:
         del self._unwritten[FIRST_LINES:-LAST_LINES]
         if not self._unwritten:
             return
-        run = self._run.id
+        run = self.run.id
         async with self._connection.transaction() as database:
-            await fence(database, self._run)
+            await fence(database, self.run)
             [(last,)] = await database.fetch(bind("SELECT MAX(line) FROM wsh_run_logs WHERE run = ?"), run)
             rows = [(run, line, *each) for line, each in enumerate(self._unwritten, int(last or 0) + 1)]
             for start in range(0, len(rows), _LINES_AT_ONCE):

@@ -195,4 +195,4 @@ class HubRegistry(CollectorRegistry):
 def hub_registry(
     services: Mapping[str, Traffic], streams: Mapping[str, ContinuousWorkflow], supervisor: Supervisor
 ) -> HubRegistry:
-    return HubRegistry(_HubCollector(services, streams, RunTotals(supervisor._history)))
+    return HubRegistry(_HubCollector(services, streams, RunTotals(supervisor.history)))

@@ -59,11 +59,11 @@ class Supervisor:
     def __init__(self, project: Project, executes: bool = True) -> None:
         self._project = project
         self.name = worker_name() if executes else ""
-        self._history = History(project, self.name)
-        self._membership = Membership(self._history) if executes else None
-        self._queue = RunQueue(self._history)
+        self.history = History(project, self.name)
+        self._membership = Membership(self.history) if executes else None
+        self._queue = RunQueue(self.history)
         self._nudge = asyncio.Event()
-        self._processes = RunProcesses(self._history, self._nudge)
+        self._processes = RunProcesses(self.history, self._nudge)
         self._closing = False
         self._watcher: asyncio.Task[None] | None = None
         self.streams = {
@@ -89,7 +89,7 @@ class Supervisor:
 
     def use(self, project: Project) -> None:
         """Takes a reloaded project. Runs under way keep theirs, and `streams` is left to the scheduler."""
-        self._project = self._history.project = project
+        self._project = self.history.project = project
 
     async def close(self) -> None:
         """Hands this worker's runs over to the others."""
@@ -102,40 +102,40 @@ class Supervisor:
         await asyncio.gather(self._processes.close(), *(each.stop() for each in self.streams.values()))
         if self._membership:
             await self._membership.close()
-        await self._history.connection.close()
+        await self.history.connection.close()
 
     async def start(self, workflow: FolderWorkflow | str, request: RunRequest) -> Run:
         """Returns once it is queued. Raises AlreadyRunningError, UnknownTaskError or ParameterError."""
         chosen = self._workflow(workflow)
         await asyncio.to_thread(check_request, self._project, chosen, RunOptions(request=request))
         if await self._is_kept_running(chosen):
-            return await ContinuousRuns(self._history, chosen).start(request)
-        run = await self._history.admit(chosen, request, Origin.HUB)
+            return await ContinuousRuns(self.history, chosen).start(request)
+        run = await self.history.admit(chosen, request, Origin.HUB)
         self._nudge.set()
         return run
 
     async def stop(self, run: Run, task: str | None = None, abort: bool = False) -> None:
         """Returns once it is ordered; `wait` tells the end. Raises RunStateError or UnknownTaskError."""
-        await self._history.order(run, task and await running_task(self._history, run, task), abort=abort)
+        await self.history.order(run, task and await running_task(self.history, run, task), abort=abort)
 
     async def recover(self, run: Run, request: RunRequest | None = None) -> Run:
         """Goes on under the same id, with any parameters and user of `request` in place of the run's own.
 
         Raises RunStateError, AlreadyRunningError or ParameterError.
         """
-        run = await self._history.find(None, run.id)
+        run = await self.history.find(None, run.id)
         run = replace(run, request=overridden(run.request, request), origin=Origin.HUB, recoveries=0)
         workflow, options = self._workflow(run.workflow), RunOptions(run.parameters, request=run.request)
         await asyncio.to_thread(check_request, self._project, workflow, options)
         if await self._is_kept_running(workflow):
-            return await ContinuousRuns(self._history, workflow).start(run.request, run)
-        run = await self._history.readmit(run)
+            return await ContinuousRuns(self.history, workflow).start(run.request, run)
+        run = await self.history.readmit(run)
         self._nudge.set()
         return run
 
     async def workers(self) -> list[Worker]:
         """The living ones, by name."""
-        return await self._history.workers()
+        return await self.history.workers()
 
     async def era(self) -> str:
         """Changes only when a worker starts while no other is alive. Empty if this process is no worker."""
@@ -144,13 +144,13 @@ class Supervisor:
     async def retire(self, workflow: FolderWorkflow) -> None:
         """Ends this process's part in a continuous workflow that has been switched off."""
         await self.streams.pop(workflow.path).stop()
-        await ContinuousRuns(self._history, workflow).forget()
+        await ContinuousRuns(self.history, workflow).forget()
 
     async def wait(self, run: Run, task: str | None = None) -> Run:
         """Until the run ends or is suspended, or until `task` ends. Gives the run as it is then."""
         path = task and task_path(self._workflow(run.workflow), task)
         pause = 0.02
-        while not (run := await self._history.find(None, run.id)).status.ended:
+        while not (run := await self.history.find(None, run.id)).status.ended:
             if path and any(each.path == path and each.status.ended for each in await self.tasks(run)):
                 break
             await asyncio.sleep(pause := min(pause * 1.2, _LONGEST_POLL))
@@ -160,23 +160,23 @@ class Supervisor:
         self, workflow: FolderWorkflow | str, run_id: int | None = None, instance: str | None = None
     ) -> Run:
         """The latest that fits. Raises UnknownRunError."""
-        return await self._history.find(self._workflow(workflow).path, run_id or None, instance or None)
+        return await self.history.find(self._workflow(workflow).path, run_id or None, instance or None)
 
     async def runs(self, workflow: FolderWorkflow | str | None = None, limit: int = 20) -> list[Run]:
         """Newest first."""
-        return await self._history.latest(self._workflow(workflow).path if workflow else None, limit=limit)
+        return await self.history.latest(self._workflow(workflow).path if workflow else None, limit=limit)
 
     async def active(self) -> list[Run]:
         """Those that have not ended, in any process, oldest first."""
-        return await self._history.active()
+        return await self.history.active()
 
     async def tasks(self, run: Run) -> list[TaskRun]:
         """Those that have started, in that order, with a running session's counts so far."""
-        return await self._history.tasks(run)
+        return await self.history.tasks(run)
 
     async def log(self, run: Run, task: str | None = None, after: int = 0) -> list[LogLine]:
         """The lines whose number is above `after`. The log is whole by the time that the run has ended."""
-        return await read_log(self._history.connection, run, task, after)
+        return await read_log(self.history.connection, run, task, after)
 
     def _workflow(self, workflow: FolderWorkflow | str) -> FolderWorkflow:
         return self._project.workflow(workflow) if isinstance(workflow, str) else workflow
@@ -201,7 +201,7 @@ class Supervisor:
                 if time.monotonic() > looks_at:
                     looks_at = time.monotonic() + _WATCH_SECONDS
                     await self._recover_terminated()
-                    if time.monotonic() > prunes_at and not await self._history.prune():
+                    if time.monotonic() > prunes_at and not await self.history.prune():
                         prunes_at = time.monotonic() + _PRUNE_SECONDS
                 for run in await self._queue.claim(self._processes.room):
                     self._processes.launch(run)
@@ -215,7 +215,7 @@ class Supervisor:
 
     async def _recover_terminated(self) -> None:
         """Those that ended while no worker was there for them to fail over to."""
-        history = self._history
+        history = self.history
         await history.active()
         for run in await history.where(
             "status = ? AND origin = ? AND (recoveries < ? OR error = ?) ORDER BY id",
