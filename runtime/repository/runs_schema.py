@@ -89,9 +89,13 @@ class HistoryConnection:
                     )
                 yield database
                 await database.commit()
-            except Exception:
-                self.locks &= held  # Nobody will execute a run whose claim is in doubt.
+            except BaseException:
+                # Nobody will execute a run whose claim is in doubt, and a lock outlives the rollback.
+                taken = self.locks - held
+                self.locks -= taken
                 await database.rollback()
+                for name in taken:
+                    await database.unlock(name)
                 raise
 
     @asynccontextmanager

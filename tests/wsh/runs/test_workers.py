@@ -4,7 +4,7 @@ import asyncio
 import json
 import sqlite3
 from collections import Counter
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack, closing, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -176,3 +176,17 @@ def test_a_bad_timeout_is_refused(scratch, monkeypatch, text):
     monkeypatch.setenv("WSH_WORKER_TIMEOUT", text)
     with pytest.raises(UsageError, match="WSH_WORKER_TIMEOUT"):
         Supervisor(scratch.load())
+
+
+@pytest.mark.parametrize("mishap", [ValueError, asyncio.CancelledError])
+async def test_a_claim_that_is_rolled_back_leaves_the_run_to_others(shared, mishap):
+    shared.write("f/w.yaml", f"workflows: {{w: {{{QUICK}}}}}")
+    project = shared.load()
+    async with History(project, "one") as one, History(project, "two") as two:
+        run = await one.admit(project.workflow("f/w"), RunRequest(), Origin.HUB)
+        with suppress(mishap):
+            async with one.connection.transaction(alone=True) as database:
+                await one.claim(database, run)
+                raise mishap
+        async with two.connection.transaction(alone=True) as database:
+            assert (await two.claim(database, run)).worker == "two"
