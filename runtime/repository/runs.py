@@ -247,14 +247,17 @@ class History:
         return sorted((read_task(*row) for row in rows), key=lambda task: (task.started, task.path))
 
     async def tasks(self, run: Run) -> list[TaskRun]:
-        """In the order they started. One that its process left unfinished is terminated."""
+        """In the order they started. One that its process left unfinished is terminated.
+
+        While a run recovers, one that failed earlier is left out until it starts again.
+        """
         run = await self.find(None, run.id)
         return [
             replace(task, status=Status.TERMINATED, ended=run.ended)
             if run.status.ended and not task.status.ended
             else task
             for task in await self.recorded_tasks(run)
-            if task.path
+            if task.path and not _awaits_retry(run, task)
         ]
 
     async def prune(self) -> int:
@@ -369,6 +372,12 @@ async def _order(database: Database, run: Run, task: str | None, *, abort: bool)
             *("aborting" if abort else "stopping", run.id),
         )
     return True
+
+
+def _awaits_retry(run: Run, task: TaskRun) -> bool:
+    """Whoever waits for the task would take its earlier failure for the recovery's."""
+    failed = task.status.ended and task.status not in (Status.SUCCEEDED, Status.DISABLED)
+    return failed and not run.status.ended and int(task.notes.get("attempt", 1)) < run.attempt
 
 
 async def _is_held(database: Database, run: Run) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import structlog
@@ -122,6 +123,7 @@ class RecordedRun(Recorder):
     async def _save(self, task: TaskRun) -> None:
         if task.status.ended:  # Whoever waits for the task reads its log next.
             await self._lines.flush()
+        task = replace(task, notes=task.notes | {"attempt": self.run.attempt})
         async with self._connection.transaction() as database:
             await fence(database, self.run)
             key = self.run.id, task.path

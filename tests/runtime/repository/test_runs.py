@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -59,7 +60,8 @@ async def test_a_recovery_reads_what_was_recorded_and_fences_the_attempt_before(
     await one.release(run)
     second = RecordedRun(other, await other.readmit(await other.find("f/w")))
     assert second.run.request == run.request
-    assert (second.token, await second.earlier_tasks()) == (first.token, [task])
+    recorded = replace(task, notes=values | {"attempt": 1})
+    assert (second.token, await second.earlier_tasks()) == (first.token, [recorded])
     assert await second.persistent_values() == values
     with pytest.raises(FencedError):
         await first.task_changed(task)

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -30,6 +31,8 @@ workflows:
     tasks:
       - {command: first, run: echo ran >> first.txt}
       - {command: second, run: test -e mended, recovery: restart}
+  wf_again:
+    tasks: [{command: only, run: test -e patched, recovery: restart}]
   wf_steps:
     tasks:
       - {command: one, run: touch one.txt}
@@ -72,9 +75,9 @@ class Hub:
         self.url = json.loads(printed)["url"]
         self.port = self.url.rpartition(":")[2]
 
-    def kill(self):
+    def kill(self, how=signal.SIGKILL):
         with self.process:
-            self.process.kill()
+            self.process.send_signal(how)
 
 
 @pytest.fixture(scope="module")
@@ -171,6 +174,12 @@ def test_a_failed_run_is_recovered_where_it_failed(ok, pmcmd, hub):
     assert pmcmd("recoverworkflow wf_fails").status == 12
 
 
+def test_a_wait_for_a_recovered_task_is_not_answered_with_its_earlier_failure(pmcmd, hub):
+    assert pmcmd("starttask -wait -w wf_again only").status == 3
+    (hub.root / "patched").touch()
+    assert pmcmd("starttask -recovery -wait -w wf_again only").status == 0
+
+
 def test_runs_are_chosen_by_instance_or_id(ok, pmcmd):
     first, _, _ = (run_id(ok(f"startworkflow -rin {name} wf_slow")) for name in "abc")
     assert pmcmd("startworkflow -rin a wf_slow").status == 3
@@ -229,13 +238,15 @@ def read_until(process, text):
     return seen
 
 
-def test_a_wait_through_pipes_outlasts_a_killed_hub(hub):
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+def test_a_wait_through_pipes_outlasts_a_restart_of_the_hub(hub, ending):
+    (hub.root / "go").unlink(missing_ok=True)
     with subprocess.Popen(["pmcmd"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
         try:
             read_until(process, b"pmcmd> ")
             process.stdin.write(b"startworkflow -wait wf_gate\n")
             read_until(process, b"to complete")
-            hub.kill()
+            hub.kill(ending)
             hub.start()
             (hub.root / "go").touch()
             assert b"Execution succeeded" in read_until(process, b"pmcmd> ")
