@@ -420,7 +420,8 @@ class Builder:
                 self.problems.add(
                     name.place, f"connection '{name}' does not suit this step; use one of {schemes}"
                 )
-        return str(connections.spelling(name))
+        self.plan.named_connections.add(spelled := str(connections.spelling(name)))
+        return spelled
 
     def _stand_in(self, variable: Text, needed: type[Connector]) -> str:
         """For a check: any connection that the variable could name."""

@@ -83,6 +83,8 @@ class Plan:
     rehearsal: Rehearsal | None = None
     stand_in: Callable[[Resource], Resource] | None = None
     """Chooses what a step gets for each resource that it uses."""
+    named_connections: set[str] = field(default_factory=set)
+    """Every connection that a step or the session names."""
 
     def add(self, node: N) -> N:
         self.nodes.append(node)

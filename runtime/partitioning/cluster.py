@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, TypeVar
@@ -12,6 +13,25 @@ T = TypeVar("T")
 
 WAIT_SECONDS = 30
 _POLL_SECONDS = 0.01
+_COUNT_SECONDS = 1.0
+
+
+async def _came_true(done: Callable[[], bool], client: Any) -> bool:
+    """False if the scheduler is lost. Polled, since Dask's callbacks never fire once it is gone."""
+    counted = staffed = time.monotonic()
+    while client.status == "running" and not done():
+        await asyncio.sleep(_POLL_SECONDS)
+        if time.monotonic() - counted >= _COUNT_SECONDS and client.status == "running":
+            workers = await asyncio.to_thread(client.nthreads)
+            counted = time.monotonic()
+            if workers:
+                staffed = counted
+            elif counted - staffed >= WAIT_SECONDS:
+                raise OutageError(
+                    f"the Dask cluster has had no worker for {WAIT_SECONDS} seconds, and nothing was"
+                    " committed; start its workers and run the session again"
+                )
+    return bool(client.status == "running")
 
 
 class Cluster:
@@ -30,12 +50,14 @@ class Cluster:
 
         try:
             future = await asyncio.to_thread(client.submit, function, *arguments, pure=False)
-            # Polled, since Dask's callbacks never fire once the scheduler is gone.
-            while client.status == "running" and not future.done():  # noqa: ASYNC110
-                await asyncio.sleep(_POLL_SECONDS)
-            if client.status == "running" and not future.cancelled():
-                result: T = await asyncio.to_thread(future.result)
-                return result
+            if await _came_true(future.done, client) and not future.cancelled():
+                # The worker may die with the result, and then this waits for the task again.
+                fetch: asyncio.Task[T] = asyncio.create_task(asyncio.to_thread(future.result))
+                try:
+                    if await _came_true(fetch.done, client):
+                        return fetch.result()
+                finally:
+                    fetch.cancel()
         except KilledWorker:
             raise WshError(
                 "one partition has ended several Dask workers; give them more memory, or lower `memory`"

@@ -10,6 +10,7 @@ from runtime.engine.plan import Plan
 from runtime.engine.session import RunningSession
 from runtime.model.partitions import Partitions
 from runtime.model.problems import Problems
+from runtime.model.project import Project
 from runtime.partitioning.crew import Crew
 from runtime.partitioning.exchange import Exchange
 from runtime.partitioning.jobs import Recipe, outline
@@ -57,10 +58,8 @@ class Coordinator(Resource):
         if not division.segments:
             return
         crew = self._crew = Crew(session, division)
-        file = session.project.file.model_copy(update={"repository": None, "ldap": None})
-        await crew.brief(
-            Recipe(replace(session.project, file=file), session.task, self._values, self._outline)
-        )
+        project = _for_workers(session.project, division.plan)
+        await crew.brief(Recipe(project, session.task, self._values, self._outline))
         exchanges = {each: Exchange(crew, each) for each in division.segments if each.routes}
         feeding = {each: division.feeds(each) for each in division.segments}
         for segment, fed in feeding.items():
@@ -83,6 +82,13 @@ class Coordinator(Resource):
                 node.parent = new
             elif isinstance(node, Gather):
                 node.inputs = [new if each is old[-1] else each for each in node.inputs]
+
+
+def _for_workers(project: Project, plan: Plan) -> Project:
+    """Without the settings that may hold secrets and that this session's plan does not need."""
+    used = {name: each for name, each in project.file.connections.items() if name in plan.named_connections}
+    file = project.file.model_copy(update={"repository": None, "ldap": None, "connections": used})
+    return replace(project, file=file, overlay_parameters=[])
 
 
 def _node_for(segment: Segment, exchange: Exchange) -> Gather:

@@ -1,6 +1,7 @@
 """A session on a two-worker Dask cluster gives what it gives in one partition."""
 
 import asyncio
+import pickle
 import random
 import shutil
 
@@ -9,6 +10,7 @@ from structlog.testing import capture_logs
 
 from runtime.errors import WshError
 from runtime.partitioning.cluster import Cluster
+from runtime.partitioning.staging import Tape
 from tests.projects import Scratch
 
 pytestmark = pytest.mark.xdist_group("dask")
@@ -235,3 +237,28 @@ async def test_a_lost_scheduler_fails_the_task_at_once():
     with pytest.raises(WshError, match="scheduler was lost"):
         await waiting
     await cluster.close()
+
+
+async def test_a_task_fails_once_the_cluster_has_long_had_no_worker(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
+    async with distributed.Scheduler(port=0, **options) as scheduler:
+        async with distributed.Worker(scheduler.address, **options):
+            cluster = Cluster(scheduler.address, 2)
+            assert await cluster.run(abs, -1) == 1
+        monkeypatch.setattr("runtime.partitioning.cluster.WAIT_SECONDS", 0)
+        with pytest.raises(WshError, match="has had no worker"):
+            await cluster.run(abs, -2)
+        await cluster.close()
+
+
+async def test_the_password_of_another_connection_is_not_staged(project, monkeypatch):
+    settings = project.root / "wsh.yaml"
+    other = "connections:\n  hr: postgresql://hr:hunter2@127.0.0.1/hr\n"
+    settings.write_text(settings.read_text().replace("connections:\n", other))
+    assert "hunter2" in settings.read_text()
+    staged, add = [], Tape.add
+    monkeypatch.setattr(Tape, "add", lambda tape, item: (staged.append(pickle.dumps(item)), add(tape, item)))
+    await outcome(project, FILE + OUT, "2")
+    assert staged
+    assert not any(b"hunter2" in each for each in staged)
