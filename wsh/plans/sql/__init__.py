@@ -1,0 +1,1 @@
+"""What plans do in databases: truncation, indexes, statistics, actions and table definitions."""
