@@ -25,6 +25,19 @@ async def report(bank, name):
     return bank.lines(f"data/out/{name}.csv")[1:]
 
 
+async def test_customers_can_be_loaded_again_with_their_changes(bank):
+    await bank.run("bank/load_customers")
+    first = await bank.rows("SELECT cust_id, last_name FROM customers ORDER BY 1")
+    assert len(first) == 3
+    await bank.run("bank/load_customers")
+    assert await bank.rows("SELECT cust_id, last_name FROM customers ORDER BY 1") == first
+
+    bank.write("data/in/customers.csv", "cust_id,first_name,last_name,balance\n1,A,Renamed,0\n4,B,New,0\n")
+    await bank.run("bank/load_customers")
+    changed = await bank.rows("SELECT cust_id, last_name FROM customers ORDER BY 1")
+    assert changed == [(1, "Renamed"), *first[1:], (4, "New")]
+
+
 async def test_the_reports_on_payments(bank):
     fees = ["1,0.00", "2,27.00", "3,0.00", "4,24.00"]
     statements = ["1,Sample,120.00", "2,Sample,1800.00", "3,Demo,45.50", "4,Example,1200.00"]

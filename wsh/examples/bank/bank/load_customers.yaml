@@ -12,6 +12,8 @@ mappings:
         connection: dwh
         table: customers
         columns: [cust_id, first_name, last_name, balance]
+        rows: update
+        update: else_insert  # so that it can run again
 
 workflows:
   load_customers:
