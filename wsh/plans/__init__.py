@@ -1,0 +1,1 @@
+"""Execution plans: warehouse loads whose order is derived from their tables."""
