@@ -28,7 +28,7 @@ from runtime.model.project import Project
 from runtime.observing import spans
 from runtime.observing.probes import Probed
 from runtime.observing.tallies import Tally, tallies
-from runtime.repository.store import open_home, open_repository
+from runtime.repository.store import PART_CONNECTION, open_apart, open_home, open_repository, part_connector
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
@@ -171,6 +171,8 @@ class RunningSession:
         self._opened.clear()
 
     def connector(self, connection: str) -> Connector:
+        if connection.startswith(PART_CONNECTION):
+            return part_connector(self.project, connection.removeprefix(PART_CONNECTION))
         return self.project.connector(connection)
 
     async def database(self, connection: str) -> Database:
@@ -187,7 +189,10 @@ class RunningSession:
     async def connect(self, connection: str) -> Database:
         connector = self._database_connector(connection)
         try:
-            database = await connector.connect(self.root, self.settings.time_zone)
+            if connection.startswith(PART_CONNECTION):
+                database = await open_apart(self.project, connection.removeprefix(PART_CONNECTION))
+            else:
+                database = await connector.connect(self.root, self.settings.time_zone)
         except WshError as error:
             raise type(error)(f"connection '{connection}': {error}") from None
         self._opened.append(database)

@@ -15,6 +15,8 @@ STATE_DIRECTORY = ".wsh"
 MAIN = ""
 """The part that is the repository's own file."""
 SESSIONS = "sessions/"
+PART_CONNECTION = "repository:"
+"""Before a part's name, it is a connection that a step may write through."""
 STAGED, DECIDED = "restoring", "restored"
 """Directories beside a SQLite repository: the files that a restore is writing, and is moving into place."""
 IN_USE = "hashtext('wsh repository'), hashtext(current_schema())"
@@ -72,14 +74,18 @@ async def open_apart(project: Project, part: str) -> Database:
 
 async def connect_part(project: Project, part: str) -> Database:
     """As `open_apart`, for the restore that keeps all others out."""
-    connector = repository_connector(project)
     if (main := main_file(project)) and main.is_relative_to(project.root / STATE_DIRECTORY):
         (project.root / STATE_DIRECTORY).mkdir(mode=0o700, exist_ok=True)
+    return await part_connector(project, part).connect(project.root, project.time_zone)
+
+
+def part_connector(project: Project, part: str) -> DatabaseConnector:
+    connector = repository_connector(project)
     if part and main_file(project):
         beside = project.read_connector(Text(f"{connector.url}-{part}"), "repository")
         assert isinstance(beside, DatabaseConnector)
         connector = beside
-    return await connector.connect(project.root, project.time_zone)
+    return connector
 
 
 def home_part(session: str, *, batch: bool) -> str:

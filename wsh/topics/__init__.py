@@ -1,0 +1,1 @@
+"""Topics: publications that become visible whole, and the subscriptions that consume them."""
