@@ -109,6 +109,7 @@ class Builder:
         self.plan = plan
         self.settings = plan.settings
         self.parameters = parameters
+        self.run = parameters.facts
         self.problems = problems
         self.task = task or SessionTask(session=Text(""))
         self.memory = self.task.memory
@@ -183,7 +184,10 @@ class Builder:
         for key in ("connection", "registry", "table"):
             if key in raw:
                 choose = self.parameters.table if key == "table" else self._connection_in
-                yield key, self._chosen(raw[key], choose)
+                chosen = self._chosen(raw[key], choose)
+                if key != "table" and isinstance(chosen, Text):
+                    chosen = self.task.mapped_connections.get(chosen, chosen)
+                yield key, chosen
 
     def _chosen(self, written: Any, choose: Callable[[Text], str]) -> Any:
         if isinstance(written, Items):
@@ -199,7 +203,7 @@ class Builder:
         """A variable that only a run will set stays as it is written. Raises Mistake."""
         if not written.startswith("$") or (name := self.parameters.connection(written)) is None:
             return written
-        if name not in self.project.connections:
+        if name not in self.project.connections and name not in self.task.mapped_connections:
             # Anything but a name may be a pasted URL, with its password.
             said = name if name.isidentifier() else "…"
             raise Mistake(f"{written}: {unknown('connection', said, self.project.connections)}")

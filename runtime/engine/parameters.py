@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 from runtime.contracts.resource import Resource, Session
 from runtime.engine.given_values import Given, is_null, looks_secret, shown
+from runtime.engine.run_facts import RunFacts
 from runtime.engine.variables import MappingVariable
 from runtime.errors import RowError, UsageError
 from runtime.expressions.casts import converter
@@ -30,6 +32,9 @@ _SLASHED_DATE = re.compile(r"\s*(\d\d?)/(\d\d?)/(\d{4}|\d\d)(?:\s+(\d\d?)(:\d\d)
 _UNSET = "_"
 """Stands for a value while a mapping is only being checked."""
 
+path_filler: ContextVar[Callable[[str], str]] = ContextVar("path_filler", default=str)
+"""Lets whoever runs a workflow fill patterns of their own in its steps' paths. It must add no directory."""
+
 
 @dataclass(frozen=True)
 class Values:
@@ -40,6 +45,7 @@ class Values:
     saved: dict[str, Any] = field(default_factory=dict)
     """Variables as the last run left them, by their names in small letters."""
     built_in: Names[Const] = field(default_factory=Names)
+    facts: RunFacts = field(default_factory=RunFacts)
 
 
 class Preset(Given):
@@ -67,6 +73,7 @@ class Parameters:
         self, values: Values, settings: Settings, problems: Problems, directories: Directories
     ) -> None:
         self._run = values
+        self.facts = values.facts
         self._given = values.given or Names()
         self._settings = settings
         self._problems = problems
@@ -272,7 +279,7 @@ class Parameters:
     def path(self, written: str) -> Path:
         """On this machine. Raises Mistake."""
         try:
-            return self._directories.path(written, self.text)
+            return Path(path_filler.get()(str(self._directories.path(written, self.text))))
         except UsageError as error:
             raise Mistake(str(error)) from None
 
@@ -287,7 +294,7 @@ class Parameters:
             directory = posixpath.normpath(filled(written[: written.rfind("/", 0, found.start()) + 1]))
             if ".." in Path(path).parts or not Path(path).is_relative_to(directory):
                 raise Mistake(f"the parameters in '{written}' lead to {path}; keep them within {directory}")
-        return path
+        return path_filler.get()(path)
 
 
 def _iso_date(text: str) -> str:

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from runtime.errors import UsageError
-from runtime.model.definitions import FolderFile, Mapping, Mapplet, ProjectFile, UserFunction
+from runtime.model.definitions import Mapping, Mapplet, ProjectFile, UserFunction
 from runtime.model.document import Items, Table, Text, expand, parse
+from runtime.model.linking import Linker
 from runtime.model.names import Names
 from runtime.model.overlays import (
     ENVIRONMENT_VARIABLE,
@@ -16,10 +18,11 @@ from runtime.model.overlays import (
     overlay_file,
     overlay_parameters,
 )
-from runtime.model.problems import DefinitionError, Place, Problems
+from runtime.model.problems import DefinitionError, InvalidProjectError, Place, Problems
 from runtime.model.project import Folder, Project
+from runtime.model.sections import Section, folder_file
 from runtime.model.tables import TableDefinition
-from runtime.model.workflows import WorkflowReader
+from runtime.model.workflows import Workflow, WorkflowReader
 from runtime.registry import Registry
 
 PROJECT_FILE = "wsh.yaml"
@@ -53,12 +56,34 @@ def load_environment(root: Path, registry: Registry, environment: str) -> Projec
             with problems.collect():
                 files.append((folder, read_file(root, path)))
     for folder, raw in files:
-        _add_file(folder, raw, problems)
+        _add_file(folder, raw, registry, problems)
     # Last, since a workflow takes tasks and worklets from any file.
     project = Project(root, file, folders, registry, problems, parameters)
-    for folder, raw in files:
-        _add(_entries(raw, "workflows"), WorkflowReader(project).read, folder.workflows, problems)
+    _add_workflows(project, files)
     return project
+
+
+def _add_workflows(project: Project, files: list[tuple[Folder, Table]]) -> None:
+    def read(name: Text, raw: Any) -> Workflow:
+        return WorkflowReader(project).read(_expanded(name, raw))
+
+    def compiled(section: Section, folder: Folder, name: Text) -> Workflow:
+        if (entry := folder.sections[section.key][name]) is None:
+            raise InvalidProjectError([])
+        assert section.workflow
+        return section.workflow(project, folder, name, entry)
+
+    linker = Linker(project)
+    for folder, raw in files:
+        for name, each in _entries(raw, "workflows"):
+            linker.add(folder, name, partial(read, name, each))
+    for section in project.registry.sections.values():
+        for folder in project.folders.values() if section.workflow else ():
+            for name in folder.sections[section.key]:
+                linker.add(folder, name, partial(compiled, section, folder, name))
+    project.load_workflow = linker.load
+    linker.load_all()
+    project.load_workflow = None
 
 
 def _project_file(
@@ -98,9 +123,11 @@ def read_file(root: Path, path: Path) -> Table:
     return document
 
 
-def _add_file(folder: Folder, raw: Table, problems: Problems) -> None:
+def _add_file(folder: Folder, raw: Table, registry: Registry, problems: Problems) -> None:
     with problems.collect():
-        FolderFile.read(raw)
+        folder_file(*registry.sections.values()).read(raw)
+    for key, section in registry.sections.items():
+        _add(_entries(raw, key), section.options.read, folder.sections[key], problems)
     _add(_entries(raw, "mappings"), Mapping.read, folder.mappings, problems)
     _add(_entries(raw, "mapplets"), Mapplet.read, folder.mapplets, problems)
     _add(_entries(raw, "functions"), UserFunction.read, folder.functions, problems)
@@ -139,4 +166,8 @@ def _add(
             continue
         into[name] = None
         with problems.collect():
-            into[name] = read(Table.at(name.place, {}) if raw is None else expand(raw))
+            into[name] = read(_expanded(name, raw))
+
+
+def _expanded(name: Text, raw: Any) -> Any:
+    return Table.at(name.place, {}) if raw is None else expand(raw)

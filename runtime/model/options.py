@@ -73,6 +73,11 @@ class Options(pydantic.BaseModel):
     def place(self) -> Place:
         return self._place
 
+    def written_at(self, place: Place) -> Self:
+        """Gives a place to options that are built in code."""
+        self._place = place
+        return self
+
     @pydantic.model_validator(mode="wrap")
     @classmethod
     def _read(cls, raw: Any, validate: Callable[[Any], Self]) -> Self:

@@ -1,5 +1,6 @@
 """A loaded project."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -34,6 +35,8 @@ class Folder:
     tasks: Names[Table | None] = field(default_factory=Names)
     configs: Names[Table | None] = field(default_factory=Names)
     tables: Names[TableDefinition | None] = field(default_factory=Names)
+    sections: dict[str, Names[Any]] = field(default_factory=lambda: defaultdict(Names))
+    """The entries of each declared `Section`, by its key."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,10 @@ class Project:
     problems: Problems
     """What the loader found. `check_project` adds what planning finds."""
     overlay_parameters: list[OverlayParameter] = field(default_factory=list)
+    stand_ins: Names[Names[Text]] = field(default_factory=Names)
+    """By workflow: the logical connections that only `workflow` tasks define, each with one that it stands for."""
+    load_workflow: Callable[[Text], None] | None = None
+    """Set while the project loads."""
 
     @property
     def name(self) -> str:
@@ -77,10 +84,24 @@ class Project:
 
     def workflow(self, path: str) -> FolderWorkflow:
         """Finds `folder/workflow`. Raises UsageError."""
-        workflows = Names((each.path, each) for each in self.workflows())
-        if path not in workflows:
-            raise UsageError(unknown("workflow", path, workflows))
-        return workflows[path]
+        folder_name, _, name = path.partition("/")
+        folder = self.folders.get(folder_name)
+        if folder is None or (definition := folder.workflows.get(name)) is None:
+            raise UsageError(unknown("workflow", path, (each.path for each in self.workflows())))
+        return FolderWorkflow(folder, str(folder.workflows.spelling(name)), definition)
+
+    def find_workflow(self, reference: Text) -> FolderWorkflow:
+        """As `find` does. While the project loads, the workflow is loaded or compiled first."""
+        here = reference.place.file.partition("/")[0]
+        path = Text(reference if "/" in reference else f"{here}/{reference}", reference.place)
+        if self.load_workflow:
+            self.load_workflow(path)
+        self.find(reference, "workflow", lambda folder: folder.workflows)
+        return self.workflow(path)
+
+    def entry(self, key: str, reference: Text) -> Any:
+        """Of a declared section, as `find` does."""
+        return self.find(reference, self.registry.sections[key].noun, lambda folder: folder.sections[key])
 
     def find(self, reference: Text, what: str, section: Callable[[Folder], Names[D | None]]) -> D:
         """Finds `folder/name`, or `name` in the folder where the reference is written.

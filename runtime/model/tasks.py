@@ -1,16 +1,28 @@
 """The tasks of a workflow. The session, which has many more keys, is in `definitions`."""
 
 from datetime import datetime, time
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field, PrivateAttr, field_validator, model_validator
+from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
 from runtime.model.actions import Commands, Email
 from runtime.model.document import Text
+from runtime.model.names import Names
 from runtime.model.options import Duration, Expression, Name, Options
+
+if TYPE_CHECKING:
+    from runtime.workflow.context import ActionContext
 
 START = "start"
 """In `after`, the start of the workflow or worklet."""
+
+
+class Use(NamedTuple):
+    """A `workflow` task, as the tasks inside it know it."""
+
+    task: str
+    workflow: str
+    """As `folder/name`."""
 
 
 class Task(Options):
@@ -33,6 +45,8 @@ class Task(Options):
     count it as failed. Default: `resume`, but `fail` for a command or an email, which may have had its effect."""
 
     _within: str = PrivateAttr(default="")
+    _uses: tuple[Use, ...] = PrivateAttr(default=())
+    _connections: Names[Text] | None = PrivateAttr(default=None)
 
     @field_validator("after", mode="before")
     @classmethod
@@ -50,9 +64,54 @@ class Task(Options):
         """Its path: the names of the worklets around it and its own, joined by dots."""
         return Text(self._within + self.own_name, self.own_name.place)
 
-    def placed_in(self, within: str) -> Self:
-        self._within = within
+    @property
+    def uses(self) -> tuple[Use, ...]:
+        """The `workflow` tasks around it, outermost first."""
+        return self._uses
+
+    @property
+    def mapped_connections(self) -> Names[Text]:
+        """By logical name, as those tasks set them."""
+        return self._connections or Names()
+
+    def placed_in(self, within: str, uses: tuple[Use, ...] = ()) -> Self:
+        self._within, self._uses = within, uses
         return self
+
+    def connected(self, outer: Names[Text]) -> Self:
+        if outer:
+            own = ((logical, outer.get(name, name)) for logical, name in self.mapped_connections.items())
+            self._connections = Names([*outer.items(), *own])
+        return self
+
+
+class Action(Task):
+    """A kind of task that is defined outside the engine, for workflows that are built in code:
+
+        class Truncate(Action):
+            kind = "truncate"           # as the run's history shows it
+            table: str
+
+            async def perform(self, context: ActionContext) -> None: ...
+
+        Truncate(name=Text("truncate_sales", place), table="sales", after=["start"])
+
+    A stop cancels `perform`. Recovery calls it again unless it succeeded, with the notes that it kept.
+    """
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+    kind = "action"
+
+    name: Name
+    """Without a dot."""
+
+    @property
+    def own_name(self) -> Text:
+        return self.name
+
+    async def perform(self, context: "ActionContext") -> None:
+        """Raises WshError to fail."""
+        raise NotImplementedError
 
 
 class CommandTask(Task, Commands):
@@ -155,10 +214,10 @@ class EventWait(Task):
 
 
 class Nested(Task):
-    """A session or a worklet: it is named after its definition, and may exchange values with its parent."""
+    """A session, worklet or workflow: it is named after its definition, and may exchange values with its parent."""
 
     name: Name | None = None
-    """Default: the name of its mapping or worklet."""
+    """Default: the name of its mapping, worklet or workflow."""
     assign_before: dict[Name, Expression] = Field(default_factory=dict)
     """Its own parameters and variables, each with an expression over its parent's."""
     assign_after: dict[Name, Name] = Field(default_factory=dict)

@@ -1,7 +1,7 @@
 """Workflows and worklets, with their reusable parts resolved."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from pydantic import Field, PrivateAttr, field_validator
 
@@ -44,26 +44,64 @@ class Worklet(Options):
     def all_tasks(self) -> Iterator[Task]:
         for task in self.tasks:
             yield task
-            if isinstance(task, WorkletTask):
+            if isinstance(task, Enclosing) and task.has_body:
                 yield from task.body.all_tasks()
 
     @property
     def sessions(self) -> list[SessionTask]:
-        """Those in worklets too."""
+        """Those in worklets and in other workflows too."""
         return [each for each in self.all_tasks() if isinstance(each, SessionTask)]
 
 
-class WorkletTask(tasks.Nested):
+class Enclosing(tasks.Nested):
+    """A task that runs a list of tasks."""
+
+    _body: Worklet | None = PrivateAttr(default=None)
+
+    @property
+    def has_body(self) -> bool:
+        """False until the loader has found it."""
+        return self._body is not None
+
+    @property
+    def body(self) -> Worklet:
+        assert self._body
+        return self._body
+
+    def enclose(self, body: Worklet) -> Self:
+        """In code: `WorkletTask(worklet=name).enclose(Worklet(tasks=[…]))`."""
+        self._body = body
+        return self
+
+
+class WorkletTask(Enclosing):
     kind = "worklet"
 
     worklet: Name
     """The worklet to run; `folder/name` for another folder's."""
 
-    _body: Worklet = PrivateAttr()
+
+class WorkflowTask(Enclosing):
+    """Runs another workflow's tasks inside this run, with that workflow's variables and parameter file."""
+
+    kind = "workflow"
+
+    workflow: Name
+    """The workflow to run; `folder/name` for another folder's."""
+    parameters: dict[Name, Name] = Field(default_factory=dict)
+    """For its variables and all its sessions, before any other source: each a value, or one of the parent's
+    variables."""
+    connections: dict[Name, Name] = Field(default_factory=dict)
+    """Names that its sessions use, each with the connection to use instead."""
+
+    _workflow_path: str = PrivateAttr(default="")
 
     @property
-    def body(self) -> Worklet:
-        return self._body
+    def workflow_path(self) -> str:
+        return self._workflow_path
+
+    def link(self, path: str, body: Worklet) -> None:
+        self._workflow_path, self._body = path, body
 
 
 class Workflow(Worklet):
@@ -76,6 +114,8 @@ class Workflow(Worklet):
     """Whether a run may start while another goes on: `by_instance` if it has another instance name."""
     instances: dict[Name, Name | None] = Field(default_factory=dict)
     """Instance names, each with its parameter file."""
+    max_parallel: int | None = Field(default=None, ge=1)
+    """How many sessions and commands of one run may work at once. Default: no limit."""
     suspend_on_error: bool = False
     """A task that fails suspends the run, to be recovered from there."""
     suspension_email: Email | None = None
@@ -92,7 +132,7 @@ KINDS: dict[str, type[Task]] = {
     each.kind: each
     for each in (
         *(SessionTask, WorkletTask, tasks.CommandTask, tasks.EmailTask, tasks.Decision, tasks.Assignment),
-        *(tasks.Timer, tasks.ControlTask, tasks.EventRaise, tasks.EventWait),
+        *(tasks.Timer, tasks.ControlTask, tasks.EventRaise, tasks.EventWait, WorkflowTask),
     )
 }
 
@@ -145,7 +185,7 @@ class WorkflowReader:
                 raise DefinitionError(
                     task.worklet.place, f"it runs itself, or worklets nest over {MAX_DEPTH} deep"
                 )
-            task._body = self._read(Worklet, body, f"{task.task_name}.", (*around, body))
+            task.enclose(self._read(Worklet, body, f"{task.task_name}.", (*around, body)))
         return task
 
     def _resolved(self, raw: Table, kind: str) -> Table:
@@ -157,7 +197,7 @@ class WorkflowReader:
                 raise DefinitionError(
                     reference.place, f"'{reference}' is no {kind}; begin this task with its kind"
                 )
-            if kind in ("session", "worklet"):  # There the kind's key names the definition.
+            if kind in ("session", "worklet", "workflow"):  # There the kind's key names the definition.
                 own["name"] = own.pop(kind)
             own = overlay(base, own)
         if kind == "session" and isinstance(reference := own.get("config"), Text):

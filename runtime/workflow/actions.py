@@ -1,6 +1,7 @@
 """What each kind of task does."""
 
 import asyncio
+import hashlib
 from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import replace
@@ -17,9 +18,9 @@ from runtime.model import tasks
 from runtime.model.actions import Email
 from runtime.model.definitions import SessionTask
 from runtime.model.names import Names
-from runtime.model.workflows import WorkletTask
+from runtime.model.workflows import Enclosing, WorkflowTask
 from runtime.workflow.commands import run_commands
-from runtime.workflow.context import TaskContext
+from runtime.workflow.context import ActionContext, TaskContext
 from runtime.workflow.emails import send_email
 from runtime.workflow.given import confined_path
 from runtime.workflow.records import Status, TaskRun
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _FILE_POLL_SECONDS = 0.25
 _DEADLOCK_POLL_SECONDS = 0.5
 _LONGEST_SLEEP = 30.0
+_LONGEST_MARK = 190
 
 
 class TaskActions:
@@ -45,11 +47,15 @@ class TaskActions:
         self.inner: Frame | None = None
         self.interrupted: Status | None = None
         self._given: Names[str] = Names()
+        self._passed = frame.passed
+        self._earlier = earlier
         if earlier:
             if "prepared" in earlier.notes and task.recovery != "restart" and not earlier.ended:
                 record.notes["prepared"] = earlier.notes["prepared"]
-            if task.recovery != "restart" and isinstance(task, tasks.Timer | WorkletTask):
+            if task.recovery != "restart" and isinstance(task, tasks.Timer | Enclosing):
                 record.started = earlier.started
+            if task.recovery != "restart" and "own" in earlier.notes:
+                record.notes["own"] = earlier.notes["own"]
         self._is_redone = record.path.casefold() in self._run.restarted
         self._restarts = self._is_redone or (earlier is not None and task.recovery == "restart")
 
@@ -65,12 +71,17 @@ class TaskActions:
     async def perform(self) -> None:
         """Raises WshError."""
         task, record = self._task, self._record
-        self._given = self._run.parameters.given(record.path, task if isinstance(task, SessionTask) else None)
+        if isinstance(task, WorkflowTask):
+            self._pass_parameters(task)
+        session = task if isinstance(task, SessionTask) else None
+        self._given = self._run.parameters.given(record.path, session, self._passed)
         match task:
             case SessionTask():
                 await self._session(task)
-            case WorkletTask():
-                await self._worklet(task)
+            case Enclosing():
+                await self._enclosed(task)
+            case tasks.Action():
+                await self._interruptible(task.perform(self._action_context()))
             case tasks.CommandTask():
                 await self._interruptible(run_commands(task, self._context()))
             case tasks.EmailTask():
@@ -112,6 +123,37 @@ class TaskActions:
             run.rehearsal(self._record.path),
         )
 
+    def _action_context(self) -> ActionContext:
+        run, record, frame = self._run, self._record, self._frame
+        notes = dict(record.notes.get("own", ()))
+        within = record.path.removesuffix(self._task.own_name)
+
+        async def note(key: str, value: Any) -> None:
+            notes[key] = value
+            await self._note("own", tuple(notes.items()))
+
+        def share(key: str, value: Any) -> None:
+            frame.shared[key] = value
+            record.notes["shared"] = (*record.notes.get("shared", ()), (key, value))
+
+        return ActionContext(
+            **vars(self._context()),
+            run_id=run.recorder.run_id,
+            token=run.recorder.token,
+            attempt=run.recorder.attempt,
+            run_started=run.started,
+            run_failed_before=run.recorder.attempt > 1 or bool(run.earlier),
+            failed_before=self._earlier is not None,
+            notes=notes,
+            note=note,
+            value=lambda name: self._scope.variables[name].value,
+            set=self._set,
+            shared=frame.shared,
+            share=share,
+            beside=lambda name: run.tasks.get(within + name),
+            earlier=lambda name: run.earlier.get(within + name),
+        )
+
     async def _interruptible(self, work: Coroutine[Any, Any, None]) -> None:
         waiting = self._waiting = asyncio.create_task(work)
         try:
@@ -145,6 +187,23 @@ class TaskActions:
         for name, text in notes["given"]:
             if text is not None:
                 self._given.setdefault(name, Given(text, "pre-session assignment", trusted=False))
+
+    def _pass_parameters(self, task: WorkflowTask) -> None:
+        """A recovery uses the variables' values of the first try."""
+        notes, scope = self._record.notes, self._scope
+        if "passed" not in notes:
+            named = (str(each) for each in task.parameters.values() if each in scope.variables)
+            notes["passed"] = tuple((each, scope.text(scope.variables[each])) for each in named)
+        variables = Names[str | None](notes["passed"])
+        self._passed = self._passed.copy()
+        for name, written in task.parameters.items():
+            if written in variables:
+                text = variables[written]
+                self._passed[name] = Given(text or "", f"{written} of its parent", null=text is None)
+            else:
+                self._passed[name] = Given(
+                    written, f"{written.place.file}:{written.place.line}", trusted=True
+                )
 
     async def _session(self, task: SessionTask) -> None:
         record = self._record
@@ -188,17 +247,23 @@ class TaskActions:
             replace(run.options, start="anew") if self._restarts and not run.is_stream(task) else run.options
         )
         session = self.session = SessionRun(
-            run.project, run.workflow, task, run.occasion(self._given, record.path), options
+            run.project,
+            run.workflow,
+            task,
+            run.occasion(self._given, record.path, self._frame.shared),
+            options,
         )
         record.summary = run.summaries[record.path] = session.summary
         recorder = run.recorder
         name = recorder.token and f"{recorder.token} {record.path}"
+        if task.uses and len(name) > _LONGEST_MARK - 10:  # Cut short, two such paths would be the same.
+            name = hashlib.sha256(name.encode()).hexdigest()
         if name:
             session.fence = Fence(name, recorder.attempt, recorder.confirm)
         # The mark of a load that its worklet's restart has made void must not be found.
         mark = f"{recorder.attempt} {name}" if name and self._is_redone else name
         try:
-            await session.run(mark[:190], self._note)
+            await session.run(mark[:_LONGEST_MARK], self._note)
         finally:
             record.first_error = session.summary.first_error
 
@@ -213,12 +278,13 @@ class TaskActions:
         except WshError as error:
             self._run.log.error("what follows the session failed", task=self._record.path, error=str(error))
 
-    async def _worklet(self, task: WorkletTask) -> None:
+    async def _enclosed(self, task: Enclosing) -> None:
         self._assign_before(task)
         await self._run.recorder.task_changed(self._record)
         if self._restarts:
             await self._run.start_again(self._record.path)
         inner = self.inner = self._run.frame(task.body, self._record.path, self._given, self._record.started)
+        inner.nest_in(self._frame, self._passed)
         if self.interrupted:
             inner.halt(self.interrupted)
         await inner.run_tasks()

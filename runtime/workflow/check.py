@@ -10,10 +10,10 @@ from runtime.engine.plan import Plan
 from runtime.engine.requests import Request
 from runtime.engine.session import session_id
 from runtime.model.definitions import Mapping, SessionTask
-from runtime.model.document import UnsetVariableError
+from runtime.model.document import Text, UnsetVariableError
 from runtime.model.names import Names, is_xml_name
 from runtime.model.problems import InvalidProjectError, Problems
-from runtime.model.project import FolderWorkflow, Project
+from runtime.model.project import Folder, FolderWorkflow, Project
 from runtime.model.workflows import Worklet
 from runtime.repository.store import repository_connector
 from runtime.workflow.check_tasks import check_names, check_tasks
@@ -77,10 +77,20 @@ def check_project(project: Project) -> Findings:
             services[name] = workflow.path
     run = {id(mapping) for mapping in _mappings_run(project)}
     for folder in project.folders.values():
+        _check_entries(project, folder, findings.problems)
         for mapping in folder.mappings.values():
             if mapping and id(mapping) not in run:
                 findings.plans.append((mapping, check_mapping(project, mapping, findings.problems)))
     return findings
+
+
+def _check_entries(project: Project, folder: Folder, problems: Problems) -> None:
+    for section in project.registry.sections.values():
+        for name, entry in folder.sections[section.key].items():
+            if section.check and entry is not None:
+                assert isinstance(name, Text)
+                with problems.collect():
+                    section.check(project, folder, name, entry)
 
 
 def _mappings_run(project: Project) -> Iterator[Mapping]:

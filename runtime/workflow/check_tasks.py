@@ -1,5 +1,7 @@
 """Checks a workflow's links, conditions and assignments."""
 
+import re
+
 from runtime.expressions.terms import Const
 from runtime.model import tasks
 from runtime.model.definitions import SessionTask
@@ -8,7 +10,7 @@ from runtime.model.names import Names
 from runtime.model.problems import Problems, unknown
 from runtime.model.project import Project
 from runtime.model.types import Kind
-from runtime.model.workflows import Worklet, WorkletTask
+from runtime.model.workflows import Enclosing, WorkflowTask, Worklet
 from runtime.workflow.commands import check_commands
 from runtime.workflow.emails import check_email
 from runtime.workflow.values import WorkflowScope
@@ -33,7 +35,7 @@ def check_tasks(project: Project, body: Worklet, built_in: Names[Const], problem
                 with problems.collect():
                     scope.term(condition, condition=True)
             _check_task(project, body, task, scope, problems)
-            if isinstance(task, WorkletTask):
+            if isinstance(task, Enclosing):
                 check_tasks(project, task.body, built_in, problems)
 
 
@@ -52,13 +54,19 @@ def _check_task(
         for name, text in task.set.items():
             with problems.collect():
                 scope.term(text, into=name if name in scope.variables else None)
-    if isinstance(task, tasks.Nested):
+    if isinstance(task, tasks.Nested) and (task.assign_before or task.assign_after):
         check_names(list(task.assign_after), list(scope.variables), problems)
         for text in task.assign_before.values():
             with problems.collect():
                 scope.term(text)
-    if isinstance(task, WorkletTask):
+    if isinstance(task, Enclosing):
         check_names([*task.assign_before, *task.assign_after.values()], list(task.body.variables), problems)
+    if isinstance(task, WorkflowTask):
+        named = [each for each in task.parameters.values() if re.fullmatch(r"\$\$\w+", each)]
+        check_names(named, list(scope.variables), problems)
+        for name in task.parameters:
+            if "$" not in name:
+                problems.add(name.place, f"a parameter's name begins with $$; write $${name}")
     if isinstance(task, tasks.Timer) and task.until and task.until.startswith("$"):
         with problems.collect():
             if scope.term(task.until).type.kind is not Kind.DATETIME:

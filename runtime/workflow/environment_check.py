@@ -15,7 +15,7 @@ from runtime.model.overlays import OverlayParameter
 from runtime.model.problems import DefinitionError, Problems, unknown
 from runtime.model.project import FolderWorkflow, Project
 from runtime.model.types import STRING, DataType
-from runtime.model.workflows import WorkletTask
+from runtime.model.workflows import Enclosing
 from runtime.workflow.check import Findings, check_project
 from runtime.workflow.environments import preset
 from runtime.workflow.planning import Occasion, plan_session
@@ -90,7 +90,7 @@ def _declared(project: Project, scope: Text) -> Iterator[tuple[str, DataType]]:
         for task in [sessions[session]] if session else sessions.values():
             yield from _of_session(project, workflow, task)
         if not session:
-            worklets = [each.body for each in definition.all_tasks() if isinstance(each, WorkletTask)]
+            worklets = [each.body for each in definition.all_tasks() if isinstance(each, Enclosing)]
             for body in (definition, *worklets):
                 yield from ((each, variable.type) for each, variable in body.variables.items())
                 yield from _mentioned(body)

@@ -1,15 +1,20 @@
 """Runs the tasks of one workflow or worklet along their links."""
 
 import asyncio
+from collections import ChainMap
 from collections.abc import Iterable
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from runtime.engine.given_values import Given
 from runtime.errors import WshError
+from runtime.model.definitions import SessionTask
 from runtime.model.document import Text
 from runtime.model.names import Names
 from runtime.model.tasks import (
     START,
+    Action,
     CommandTask,
     ControlTask,
     Decision,
@@ -18,7 +23,7 @@ from runtime.model.tasks import (
     EventWait,
     Task,
 )
-from runtime.model.workflows import Worklet
+from runtime.model.workflows import Workflow, Worklet
 from runtime.workflow.actions import TaskActions
 from runtime.workflow.records import RunEndedError, Status, TaskRun
 from runtime.workflow.values import WorkflowScope
@@ -59,6 +64,15 @@ class Frame:
         self._cut_short = False
         self._failure = ""
         self._first_error: WshError | None = None
+        self.passed: Names[Given] = Names()
+        """The `parameters` of the `workflow` tasks around."""
+        self.shared: ChainMap[str, Any] = ChainMap()
+        limit = body.max_parallel if isinstance(body, Workflow) else None
+        self._limits = [asyncio.Semaphore(limit)] if limit else []
+
+    def nest_in(self, parent: "Frame", passed: Names[Given]) -> None:
+        self.passed, self.shared = passed, parent.shared.new_child()
+        self._limits += parent._limits
 
     def _choose(self, path: str) -> set[str]:
         """The tasks that a run from one task, or of one task, takes in."""
@@ -104,6 +118,8 @@ class Frame:
             for name, value in record.notes.get("set", ()) if record.status is Status.SUCCEEDED else ():
                 if name in self.scope.variables:
                     self.scope.set(name, value)
+            if record.status is Status.SUCCEEDED:
+                self.shared.update(record.notes.get("shared", ()))
 
     async def _settle(self, task: Task) -> None:
         name = task.own_name
@@ -134,7 +150,8 @@ class Frame:
         record = TaskRun(str(task.task_name), task.kind, Status.RUNNING, datetime.now(UTC))
         # What is committed stays so, whatever the strategy and however this try ends.
         if earlier:
-            record.notes |= {key: earlier.notes[key] for key in ("loaded", "given") if key in earlier.notes}
+            kept = ("loaded", "given", "passed")
+            record.notes |= {key: earlier.notes[key] for key in kept if key in earlier.notes}
             record.summary = earlier.summary if "loaded" in earlier.notes else None
         done = earlier if earlier and earlier.status in _GOOD and "unfinished" not in earlier.notes else None
         try:
@@ -154,14 +171,19 @@ class Frame:
             return None
         if done and not (led_anew and isinstance(task, Decision | ControlTask)):
             return self._keep(task, done)
-        if self._halted:
-            self._cut_short = True
-            return None
-        self._redone.add(task.own_name.casefold())
-        record.started, record.notes["previous"] = datetime.now(UTC), str(arrived or Status.SUCCEEDED)
-        if task.disabled:
-            return await self._end(record, Status.DISABLED)
-        return await self._perform(task, record, earlier)
+        async with AsyncExitStack() as turn:
+            # Tasks that only wait take no turn, so they cannot hold up what they wait for.
+            if isinstance(task, SessionTask | CommandTask | Action) and not task.disabled:
+                for limit in self._limits:
+                    await turn.enter_async_context(limit)
+            if self._halted:
+                self._cut_short = True
+                return None
+            self._redone.add(task.own_name.casefold())
+            record.started, record.notes["previous"] = datetime.now(UTC), str(arrived or Status.SUCCEEDED)
+            if task.disabled:
+                return await self._end(record, Status.DISABLED)
+            return await self._perform(task, record, earlier)
 
     async def _wait_for_links(self, task: Task, links: dict[Text, Text | None]) -> Status | None:
         """How the task that led here ended, or None if the links do not hold."""
@@ -279,4 +301,4 @@ class Frame:
 
 
 def _cause(record: TaskRun) -> str:
-    return record.error if record.kind == "worklet" else f"{record.path}: {record.error}"
+    return record.error if record.kind in ("worklet", "workflow") else f"{record.path}: {record.error}"

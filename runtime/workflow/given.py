@@ -12,7 +12,8 @@ from runtime.model.directories import REFERENCE, ROOT
 from runtime.model.names import Names
 from runtime.model.problems import unknown
 from runtime.model.project import FolderWorkflow, Project
-from runtime.model.workflows import WorkletTask
+from runtime.model.tasks import Use
+from runtime.model.workflows import Enclosing, WorkflowTask
 from runtime.workflow import parameter_files
 from runtime.workflow.environments import overlay_sections
 from runtime.workflow.parameter_files import MissingParameterFileError, Sections
@@ -46,24 +47,49 @@ class RunParameters:
             path = self._directories.named_by_caller(request.parameter_file, "parameter file")
             self._sources.append(self._read(path))
         definition = workflow.definition
-        self._sources.append(overlay_sections(project, workflow))
+        self._overlay = overlay_sections(project, workflow)
+        self._sources.append(self._overlay)
         if written := Names(definition.instances.items()).get(request.instance):
             self._sources.insert(-1, self._defined_file(written, self.given("")))
         if definition.parameter_file:
             self._sources.append(self._defined_file(definition.parameter_file, self.given("")))
         self.given("")
 
-    def given(self, path: str, session: SessionTask | None = None) -> Names[str]:
+    def given(
+        self, path: str, session: SessionTask | None = None, passed: Names[Given] | None = None
+    ) -> Names[str]:
         """For the workflow, whose path is empty, or for a task.
 
-        A session's own file is read only now, since an earlier task may have written it.
+        A session's or a used workflow's file is read only now, since an earlier task may have written it.
         """
-        headings = self._headings(path, session)
-        values = self._values(self._sources, headings)
+        headings = self._headings(self._workflow, path, session)
+        sources = [Names([(parameter_files.WHOLE_RUN, passed)])] if passed else []
+        sources += self._sources
+        overlay = self._overlay
+        for use in self._uses(path):
+            used = self._project.workflow(use.workflow)
+            headings += self._headings(used, path, session, use.task)
+            if self._project.overlay_parameters:
+                before, overlay = overlay, _joined(overlay, overlay_sections(self._project, used), headings)
+                sources = [overlay if each is before else each for each in sources]
+            if written := used.definition.parameter_file:
+                sources.append(self._defined_file(written, self._values(sources, headings), None, used))
+        values = self._values(sources, headings)
         if session and session.parameter_file:
-            own = self._defined_file(session.parameter_file, values, session)
-            values = self._values([*self._sources, own], headings)
+            own = self._defined_file(session.parameter_file, values, session, self.owner(path))
+            values = self._values([*sources, own], headings)
         return values
+
+    def owner(self, path: str) -> FolderWorkflow:
+        """The workflow that a task is written in, or that a `workflow` task runs."""
+        uses = self._uses(path)
+        return self._project.workflow(uses[-1].workflow) if uses else self._workflow
+
+    def _uses(self, path: str) -> tuple[Use, ...]:
+        task = self._tasks.get(path)
+        if isinstance(task, WorkflowTask):
+            return (*task.uses, Use(path, task.workflow_path))
+        return task.uses if task else ()
 
     def _values(self, sources: list[Sections], headings: list[str]) -> Names[str]:
         values: Names[Given] = Names()
@@ -81,24 +107,35 @@ class RunParameters:
                 values[name] = Given(text, setter.origin, trusted=setter.trusted)
         return Names(values.items())
 
-    def _headings(self, path: str, session: SessionTask | None) -> list[str]:
-        """Narrowest first."""
-        folder, task = self._workflow.folder.name, session or self._tasks.get(path)
+    def _headings(
+        self, workflow: FolderWorkflow, path: str, session: SessionTask | None, use: str = ""
+    ) -> list[str]:
+        """Narrowest first. `use` is the task that runs `workflow`, if it is not the run's own."""
+        folder, task = workflow.folder.name, session or self._tasks.get(path)
+        within = f"{use}." if use else ""
+        path = path[len(within) :]
         parts = path.split(".") if path else []
-        worklets = parts if isinstance(task, WorkletTask) else parts[:-1]
-        around = parameter_files.workflow_headings(folder, self._workflow.name, worklets)
+        worklets = parts if isinstance(task, Enclosing) else parts[:-1]
+        around = parameter_files.workflow_headings(folder, workflow.name, worklets)
         if not isinstance(task, SessionTask):
             return around
         name = task.own_name
         own = [f"{around[0]}.ST:{name}", f"{around[-1]}.ST:{path}"]
-        if name not in self._tasks:  # Or the heading is that of a namesake outside the worklet.
+        if within + name not in self._tasks:  # Or the heading is that of a namesake outside the worklet.
             own.append(f"{around[-1]}.ST:{name}")
         return [*own, f"{folder}.{name}", name, *around]
 
-    def _defined_file(self, written: str, values: Names[str], session: SessionTask | None = None) -> Sections:
+    def _defined_file(
+        self,
+        written: str,
+        values: Names[str],
+        session: SessionTask | None = None,
+        used: FolderWorkflow | None = None,
+    ) -> Sections:
+        workflow = used or self._workflow
         occasion = Occasion(instance=self._request.instance)
-        texts = built_in_texts(self._project, self._workflow, session, occasion)
-        variables = self._workflow.definition.variables
+        texts = built_in_texts(self._project, workflow, session, occasion)
+        variables = workflow.definition.variables
         initial = [(name, each.initial) for name, each in variables.items() if each.initial is not None]
         known = Names[str]([*initial, *values.items(), *texts.items()])
         try:
@@ -136,13 +173,21 @@ class RunParameters:
         names = [*self._directories.configured, *definition.variables]
         names += [name for text in _texts(definition) for name in REFERENCE.findall(text)]
         for task in self._tasks.values():
-            if isinstance(task, WorkletTask):
+            if isinstance(task, Enclosing):
                 names += task.body.variables
                 names += [name for text in _texts(task.body) for name in REFERENCE.findall(text)]
             elif isinstance(task, SessionTask):
                 names += plan_session(self._project, self._workflow, task, Occasion()).parameters
         fixed = built_in_texts(self._project, self._workflow, None, Occasion())
         return Names((name, None) for name in names if name not in fixed)
+
+
+def _joined(outer: Sections, inner: Sections, headings: list[str]) -> Sections:
+    """Of two folders' values, the inner workflow's count."""
+    return Names(
+        (heading, Names([*outer.get(heading, Names()).items(), *inner.get(heading, Names()).items()]))
+        for heading in (*headings, "Global", parameter_files.WHOLE_RUN)
+    )
 
 
 def _texts(value: object) -> Iterator[str]:

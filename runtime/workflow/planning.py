@@ -12,6 +12,7 @@ from runtime.engine.error_log import ErrorPlaces
 from runtime.engine.parameters import Parameters, Values
 from runtime.engine.plan import Plan
 from runtime.engine.rehearsal import Rehearsal
+from runtime.engine.run_facts import RunFacts
 from runtime.engine.variables import SavedVariables
 from runtime.expressions.settings import Settings
 from runtime.expressions.terms import Const
@@ -36,6 +37,9 @@ class Occasion:
     run_id: int = field(default_factory=lambda: int(datetime.now(UTC).timestamp() * 1000))
     instance: str = ""
     rehearsal: Rehearsal | None = None
+    token: str = ""
+    shared: dict[str, Any] = field(default_factory=dict)
+    """By earlier actions."""
 
 
 def plan_session(
@@ -47,7 +51,12 @@ def plan_session(
 ) -> Plan:
     """Raises InvalidProjectError."""
     problems = Problems()
-    values = Values(occasion.given, saved or {}, built_in_terms(project, workflow, task, occasion))
+    around = (workflow.path, *(each.workflow for each in task.uses))
+    facts = RunFacts(occasion.run_id, occasion.token, around, occasion.shared)
+    values = Values(occasion.given, saved or {}, built_in_terms(project, workflow, task, occasion), facts)
+    stand_ins = project.stand_ins.get(workflow.path)
+    if stand_ins and occasion.given is None and workflow.definition.schedule.on_demand:
+        task = task.model_copy().connected(stand_ins)
     plan = _plan(project, project.mapping(task.session), task, values, problems, occasion.rehearsal)
     problems.raise_any()
     return plan
@@ -77,6 +86,8 @@ def built_in_texts(
     project: Project, workflow: FolderWorkflow | None, task: SessionTask | None, occasion: Occasion
 ) -> Names[str]:
     """The `$PM…` names that describe the run, which no parameter can set."""
+    if task and task.uses:
+        workflow = project.workflow(task.uses[-1].workflow)
     texts = {
         "$PMRepositoryServiceName": project.name,
         "$PMIntegrationServiceName": project.name,

@@ -1,6 +1,6 @@
 """One run of a workflow."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -89,7 +89,7 @@ class WorkflowRun:
             raise UsageError(unknown("task", chosen, paths))
         for task in () if chosen else definition.sessions:
             # Others get values only when their turn comes.
-            if not (task.disabled or task.parameter_file or task.assign_before):
+            if not (task.disabled or task.parameter_file or task.assign_before or task.uses):
                 given = self.parameters.given(task.task_name, task)
                 plan_session(self.project, self.workflow, task, self.occasion(given, task.task_name))
         if options.idle or options.messages or options.time_limit or options.start != "resume":
@@ -110,9 +110,18 @@ class WorkflowRun:
     def is_stream(self, task: SessionTask) -> bool:
         return plan_session(self.project, self.workflow, task, Occasion()).mode == "stream"
 
-    def occasion(self, given: Names[str] | None, task: str = "") -> Occasion:
+    def occasion(
+        self, given: Names[str] | None, task: str = "", shared: Mapping[str, Any] | None = None
+    ) -> Occasion:
+        recorder, instance = self.recorder, self.request.instance
         return Occasion(
-            given, self.started, self.recorder.run_id, self.request.instance, self.rehearsal(task)
+            given,
+            self.started,
+            recorder.run_id,
+            instance,
+            self.rehearsal(task),
+            recorder.token,
+            dict(shared or {}),
         )
 
     def rehearsal(self, task: str) -> Rehearsal | None:
@@ -184,7 +193,7 @@ class WorkflowRun:
     def frame(self, body: Worklet, path: str, given: Names[str], started: datetime) -> Frame:
         keys = _persistent_keys(body, path)
         saved = {name.casefold(): self._saved.get(key) for name, key in keys.items()}
-        built_in = built_in_values(self.project, self.workflow, self.occasion(None))
+        built_in = built_in_values(self.project, self.parameters.owner(path), self.occasion(None))
         if keys:
             others = Names((name, text) for name, text in given.items() if name not in Names(keys.items()))
             untouched = WorkflowScope(self.project, body, others, saved, built_in, self.tasks.get)
@@ -207,7 +216,8 @@ class WorkflowRun:
         """Forgets what the worklet's tasks did before this recovery."""
         inside = [each.path for each in self.earlier.values() if _is_within(each.path, worklet)]
         await self.recorder.forget_tasks(inside)
-        self.earlier = Names((path, each) for path, each in self.earlier.items() if each.path not in inside)
+        for path in inside:
+            del self.earlier[path]
         self.restarted.update(path.casefold() for path in inside)
 
     async def _tell_of_suspension(self, record: TaskRun, top: Frame) -> None:

@@ -17,7 +17,7 @@ from runtime.model.names import Names
 from runtime.model.problems import Problems
 from runtime.model.project import FolderWorkflow, Project
 from runtime.model.types import BIGINT, DataType
-from runtime.model.workflows import WorkletTask
+from runtime.model.workflows import Enclosing
 from runtime.repository.runs import History
 from runtime.repository.sequences import advance, next_number, open_sequences
 from runtime.repository.workflow_variables import change_variable, saved_variables
@@ -147,7 +147,7 @@ class _WorkflowSlot(Slot):
 def slots_of(project: Project, workflow: FolderWorkflow, instance: str = "") -> Iterator[Slot]:
     definition = workflow.definition
     worklets = [
-        (str(each.task_name), each.body) for each in definition.all_tasks() if isinstance(each, WorkletTask)
+        (str(each.task_name), each.body) for each in definition.all_tasks() if isinstance(each, Enclosing)
     ]
     for path, body in [("", definition), *worklets]:
         for name, each in body.variables.items():

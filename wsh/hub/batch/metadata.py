@@ -1,6 +1,6 @@
 """The operations that list what the project holds."""
 
-from runtime.model.workflows import Worklet, WorkletTask
+from runtime.model.workflows import Enclosing, Worklet
 from wsdl.batch import replies, requests
 from wsh.hub.batch.caller import Caller
 
@@ -45,7 +45,7 @@ def _tasks(worklet: Worklet, depth: int) -> list[replies.TaskInstanceInfo]:
         replies.TaskInstanceInfo(
             name=task.own_name,
             type=f"{_TYPES.get(task.kind, task.kind.title())}Task",
-            child_task=_tasks(task.body, depth - 1) if isinstance(task, WorkletTask) and depth != 1 else [],
+            child_task=_tasks(task.body, depth - 1) if isinstance(task, Enclosing) and depth != 1 else [],
             is_valid=True,
         )
         for task in worklet.tasks
