@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import chain
 from typing import Any, NamedTuple, Protocol
@@ -95,10 +95,13 @@ def _key_text(key: Any) -> str | None:
 
 
 class Composer:
-    """Compiled once. Raises ShapeError for views that do not say where each value goes."""
+    """Compiled once. Raises ShapeError for views that do not say where each value goes.
 
-    def __init__(self, binding: Binding) -> None:
-        self.binding = binding
+    `exact` writes decimals with the digits that they have, rather than at their type's scale.
+    """
+
+    def __init__(self, binding: Binding, *, exact: bool = False) -> None:
+        self.binding, self._exact = binding, exact
         self._places = {place.way[-1]: place for place in binding.places}
         if len(self._places) < len(binding.places):
             raise ShapeError("two views have the same `rows`; write that element from one")
@@ -126,7 +129,8 @@ class Composer:
     def _writer(self, spot: Spot | None) -> Callable[[Any], str]:
         if spot is None:
             return str
-        write = simple_writer(spot.value, spot.attribute is not None)
+        simple = replace(spot.value, type=spot.value.type.unbounded) if self._exact else spot.value
+        write = simple_writer(simple, spot.attribute is not None)
         if spot.attribute and spot.attribute.tag == XSI_TYPE:
             names = {n: self._name(f"{{{space}}}{n}") for n, space in spot.way[-1].subtypes.items()}
             return lambda value: names[write(value)]

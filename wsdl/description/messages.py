@@ -35,6 +35,8 @@ class MessageView:
     header: bool
     path: str
     """Of the element that gives its rows."""
+    booleans: frozenset[str]
+    """The integer columns that stand for an xsd:boolean."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,19 @@ class _Section:
     def composer(self) -> Composer:
         return Composer(self.binding)
 
+    @cached_property
+    def exact_composer(self) -> Composer:
+        return Composer(self.binding, exact=True)
+
+    def booleans(self, view: int) -> frozenset[str]:
+        return frozenset(
+            name
+            for place in self.binding.places
+            if place.view == view
+            for name, spot in zip(self.binding.views[view].columns, place.spots, strict=True)
+            if spot and spot.value.form == "boolean"
+        )
+
     def top(self, body: Element) -> list[Element]:
         """The Body's elements, but for those that are only referred to."""
         elements = list(body.iterchildren(etree.Element))
@@ -112,8 +127,8 @@ class _Section:
             incoming.fill(self.root, parts, made)
         return made
 
-    def write(self, rows: list[tuple[int, Row]]) -> str:
-        composer = self.composer
+    def write(self, rows: list[tuple[int, Row]], exact: bool) -> str:
+        composer = self.exact_composer if exact else self.composer
         if composer.root_place and not rows:
             rows = [(0, (None,) * len(self.binding.ports[0]))]
         texts = composer.write(rows)
@@ -152,10 +167,16 @@ class Message:
         """Those of the headers, then those of the body; parents come first."""
         return [
             MessageView(
-                view.name, ports, view.key, view.parents, section is not self._sections[-1], view.rows[0]
+                view.name,
+                ports,
+                view.key,
+                view.parents,
+                section is not self._sections[-1],
+                view.rows[0],
+                section.booleans(at),
             )
             for section in self._sections
-            for view, ports in zip(section.binding.views, section.binding.ports, strict=True)
+            for at, (view, ports) in enumerate(zip(section.binding.views, section.binding.ports, strict=True))
         ]
 
     @property
@@ -193,14 +214,15 @@ class MessageCodec:
             rows += [(first + at, row) for at, row in found] if first else found
         return rows
 
-    def write(self, rows: Iterable[tuple[int, Row]]) -> tuple[str, str]:
-        """What the Header holds and what the Body holds. A header with no rows is left out."""
+    def write(self, rows: Iterable[tuple[int, Row]], *, exact: bool = False) -> tuple[str, str]:
+        """What the Header and the Body hold. A header with no rows is left out. `exact` rounds no decimal."""
         shares: list[list[tuple[int, Row]]] = [[] for _ in self._sections]
         for view, row in rows:
             section, at = self._owners[view]
             shares[section].append((at, row))
         headers = zip(self._sections[:-1], shares[:-1], strict=True)
-        return "".join(each.write(own) for each, own in headers if own), self._sections[-1].write(shares[-1])
+        header = "".join(each.write(own, exact) for each, own in headers if own)
+        return header, self._sections[-1].write(shares[-1], exact)
 
     def validate(self, body: Element) -> None:
         """Checks the Body against the schema.

@@ -30,6 +30,8 @@ class MessageView:
     """Each column that holds the key of a row around this one, with that row's view."""
     repeats: bool = True
     """False if a message, or a parent's row, holds at most one."""
+    booleans: Collection[str] = ()
+    """The integer columns that stand for an xsd:boolean."""
 
 
 class Operation(ABC):

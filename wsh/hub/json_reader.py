@@ -9,10 +9,11 @@ from functools import lru_cache
 from typing import Any
 
 from runtime.model.problems import unknown
-from runtime.model.types import DataType, Kind
+from runtime.model.types import Kind
 from wsdl.faults import Cause, FaultError, shortened
 from wsdl.markup import WHITESPACE
-from wsdl.values import value_reader
+from wsdl.simple_values import simple_reader
+from wsdl.tree import Simple
 from wsh.hub.contracts import ViewRow
 from wsh.hub.json_shapes import Shape
 
@@ -93,9 +94,9 @@ class _Reading:
             row[link] = parent
         for name, value in given.items():
             if name in shape.fields:
-                place, port = shape.fields[name]
+                place, simple = shape.fields[name]
                 try:
-                    row[place] = self._value(port, value)
+                    row[place] = self._value(simple, value)
                 except ValueError as error:
                     raise _invalid(f"{path}.{name}", str(error)) from None
             elif name not in shape.nested:
@@ -106,13 +107,14 @@ class _Reading:
         for name, (inner, foreign_key) in shape.nested.items():
             self.group(inner, given.get(name), f"{path}.{name}", foreign_key, key, depth + 1)
 
-    def _value(self, port: DataType, value: Any) -> Any:
+    def _value(self, simple: Simple, value: Any) -> Any:
+        port = simple.type
         if value is None:
             return None
-        if isinstance(value, bool) and port.kind is Kind.INTEGER:  # XML Schema's booleans are integer ports.
+        if isinstance(value, bool) and port.kind is Kind.INTEGER:
             return int(value)
         if not isinstance(value, str):
-            raise ValueError(f"takes one {port.kind}; send that, or null")
+            raise ValueError(f"takes one {simple.form or port.kind}; send that, or null")
         if found := _NOT_TEXT.search(value):
             raise ValueError(f"holds U+{ord(found[0]):04X}, which is not text; remove it")
         if port.kind is Kind.STRING:
@@ -121,14 +123,14 @@ class _Reading:
         if port.kind is Kind.INTEGER and (whole := _WHOLE.fullmatch(text)):
             text = whole[1]
         try:
-            return _reader(port, self._zone)(text) if text else None
+            return _reader(simple, self._zone)(text)
         except ValueError as error:
             raise ValueError(f"'{shortened(text)}' {error}") from None
 
 
 @lru_cache(maxsize=1024)
-def _reader(port: DataType, zone: tzinfo) -> Callable[[str], Any]:
-    return value_reader(port, zone)
+def _reader(simple: Simple, zone: tzinfo) -> Callable[[str], Any]:
+    return simple_reader(simple, zone)
 
 
 def _invalid(path: str, cause: str) -> FaultError:

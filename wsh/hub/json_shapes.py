@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from runtime.model.types import DataType
+from wsdl.tree import Simple
 from wsh.hub.contracts import MessageView
 
 
@@ -17,7 +17,7 @@ class Shape:
     width: int = 0
     key: int | None = None
     repeats: bool = False
-    fields: dict[str, tuple[int, DataType]] = field(default_factory=dict)
+    fields: dict[str, tuple[int, Simple]] = field(default_factory=dict)
     """Each column's place in the row, and its type. Keys are left out."""
     nested: dict[str, tuple["Shape", int | None]] = field(default_factory=dict)
     """Each view within this one, and the place in its rows of this view's key."""
@@ -43,7 +43,7 @@ def message_shape(views: Sequence[MessageView]) -> Shape:
 
 def _shape(at: int, view: MessageView) -> Shape:
     fields = {
-        name: (place, port)
+        name: (place, Simple(port, "boolean" if name in view.booleans else ""))
         for place, (name, port) in enumerate(view.columns.items())
         if name != view.key and name not in view.parents
     }

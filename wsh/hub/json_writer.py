@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from runtime.contracts.rows import Row
-from runtime.model.types import DataType, Kind
+from runtime.model.types import Kind
 from wsdl.faults import Cause, FaultError, shortened
 from wsdl.simple_values import simple_writer
 from wsdl.tree import Simple
@@ -55,8 +55,8 @@ class _Nesting:
 
     def _object(self, shape: Shape, row: Row, depth: int) -> dict[str, Any]:
         members = {
-            name: None if row[place] is None else _writer(port)(row[place])
-            for name, (place, port) in shape.fields.items()
+            name: None if row[place] is None else _writer(simple)(row[place])
+            for name, (place, simple) in shape.fields.items()
         }
         key = None if shape.key is None else row[shape.key]
         if key is not None:
@@ -69,12 +69,12 @@ class _Nesting:
 
 
 @lru_cache(maxsize=1024)
-def _writer(port: DataType) -> Callable[[Any], Any]:
+def _writer(simple: Simple) -> Callable[[Any], Any]:
     """Decimals are strings, since most JSON parsers would read a number as a double."""
-    if port.kind is Kind.INTEGER:
-        return int
+    if simple.type.kind is Kind.INTEGER:
+        return bool if simple.form == "boolean" else int
     as_is: dict[str, Callable[[Any], Any]] = {"string": str, "double": float}
-    return as_is.get(xsd_type(port)) or simple_writer(Simple(port), in_attribute=False)
+    return as_is.get(xsd_type(simple.type)) or simple_writer(simple, in_attribute=False)
 
 
 def _unwritable(cause: str) -> FaultError:

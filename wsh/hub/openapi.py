@@ -6,7 +6,7 @@ import re
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from runtime.model.types import DataType
+from wsdl.tree import Simple
 from wsdl.values import xsd_type
 from wsh.hub.contracts import Contract, Operation
 from wsh.hub.json_shapes import Shape, message_shape
@@ -15,6 +15,7 @@ _Schema = dict[str, Any]
 
 _VALUES: dict[str, _Schema] = {
     "string": {"type": ["string", "null"]},
+    "boolean": {"type": ["boolean", "null"]},
     "short": {"type": ["integer", "null"], "minimum": -32768, "maximum": 32767},
     "int": {"type": ["integer", "null"], "format": "int32"},
     "long": {"type": ["integer", "null"], "format": "int64"},
@@ -95,7 +96,7 @@ class _Schemas:
             name = re.sub(r"[^A-Za-z0-9._-]", "_", name)
             while name in self.named:
                 name += "_"
-            properties = {each: _value(port, reply) for each, (_, port) in shape.fields.items()}
+            properties = {each: _value(simple, reply) for each, (_, simple) in shape.fields.items()}
             # Named before its members, one of which may be this shape again.
             self._names[shape] = name
             self.named[name] = {"type": "object", "properties": properties, "additionalProperties": False}
@@ -105,8 +106,8 @@ class _Schemas:
         return _reference(self._names[shape])
 
 
-def _value(port: DataType, reply: bool) -> _Schema:
-    kind = xsd_type(port)
+def _value(simple: Simple, reply: bool) -> _Schema:
+    kind = simple.form or xsd_type(simple.type)
     return _VALUES[kind] | ({"type": ["string", "number", "null"]} if kind == "decimal" and not reply else {})
 
 

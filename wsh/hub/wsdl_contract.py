@@ -114,7 +114,7 @@ class _WsdlOperation(Operation):
     def from_views(self, rows: Sequence[ViewRow]) -> list[Row]:
         """By way of XML, so that the schema is checked."""
         with _as_fault(Cause.INVALID, "the request does not match the WSDL"):
-            header, body = self._input.write(linked(self.described.input.views, rows))
+            header, body = self._input.write(linked(self.described.input.views, rows), exact=True)
         return self.read(read_envelope(write_envelope(Version.SOAP_11, body, header)))
 
     def write(self, rows: list[Row], version: Version) -> bytes:
@@ -153,7 +153,7 @@ def _as_fault(cause: Cause, what: str) -> Iterator[None]:
 
 def _views(message: Message) -> list[MessageView]:
     return [
-        MessageView(each.name, each.columns, each.key, each.parents, repeats="/" in each.path)
+        MessageView(each.name, each.columns, each.key, each.parents, "/" in each.path, each.booleans)
         for each in message.views
     ]
 
