@@ -14,7 +14,7 @@ from runtime.repository.roles import Role
 from wsdl.envelope import SOAP_12, Version
 from wsdl.faults import FaultError
 from wsdl.markup import parse
-from wsh.console.services_forms import RequestForm
+from wsh.console.services_forms import Field, RequestForm
 from wsh.console.streams_charts import Chart, amount, duration, moment
 from wsh.console.streams_history import Calls, Series
 from wsh.console.visit import Route, Visit
@@ -59,11 +59,13 @@ async def try_service(visit: Visit) -> web.StreamResponse:
     endpoint = _endpoint(visit)
     operation = _operation(endpoint, visit.request.query.get("operation"))
     form, exchange, values = RequestForm(operation), None, {}
+    blanks: list[Field] = []
     if visit.request.method == hdrs.METH_POST:
         visit.require(Role.OPERATOR, endpoint.folder)
         values = {name: str(value).replace("\r\n", "\n") for name, value in visit.form.items()}
-        request = values["envelope"].encode() if "envelope" in values else form.envelope(values)
-        exchange = await _call(endpoint, request, form.action, visit.user.name)
+        if "envelope" in values or not (blanks := form.blanks(values)):
+            request = values["envelope"].encode() if "envelope" in values else form.envelope(values)
+            exchange = await _call(endpoint, request, form.action, visit.user.name)
     return _page(
         visit,
         "try",
@@ -71,6 +73,7 @@ async def try_service(visit: Visit) -> web.StreamResponse:
         operation=operation,
         request_form=form,
         values=values,
+        blanks=blanks,
         envelope=values.get("envelope") or (exchange.request if exchange else _indented(form.sample())),
         exchange=exchange,
         may_call=visit.may(Role.OPERATOR, endpoint.folder),

@@ -85,9 +85,19 @@ class Group:
         if self.declared.nillable and self.declared.value and not made.text:
             made.set(XSI_NIL, "true")
         for child in self.children:
-            if child.is_filled(values) or (child.declared.required and not child.declared.choices):
+            if child.is_sent(values):
                 made.append(child.element(values))
         return made
+
+    def is_sent(self, values: Mapping[str, str]) -> bool:
+        return self.is_filled(values) or (self.declared.required and not self.declared.choices)
+
+    def blanks(self, values: Mapping[str, str]) -> Iterator[Field]:
+        """The required fields that have no value, in the elements that would be sent."""
+        yield from (each for each in self.fields if each.required and not values.get(each.name, "").strip())
+        for child in self.children:
+            if child.is_sent(values):
+                yield from child.blanks(values)
 
 
 class RequestForm:
@@ -112,6 +122,10 @@ class RequestForm:
             raise UsageError(f"the form makes no XML: {error}") from None
         return write_envelope(Version.SOAP_11, body, header)
 
+    def blanks(self, values: Mapping[str, str]) -> list[Field]:
+        sent = [*(each for each in self.headers if each.is_filled(values)), self.body]
+        return [each for group in sent for each in group.blanks(values)]
+
     def sample(self) -> bytes:
         groups = (*self.headers, self.body)
         return self.envelope({each.name: each.sample for group in groups for each in group.samples()})
@@ -122,7 +136,9 @@ class RequestForm:
     def _group(self, declared: Declaration) -> Group:
         group = Group(declared)
         if declared.value and not declared.verbatim:
-            required = declared.required and not (declared.nillable or declared.choices)
+            required = declared.required and not (
+                declared.nillable or declared.choices or declared.value.default
+            )
             group.fields.append(Field(f"field{next(self._numbers)}", declared.name, declared.value, required))
         for each in declared.attributes:
             if each.tag != XSI_TYPE and not declared.verbatim:

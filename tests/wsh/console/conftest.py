@@ -1,7 +1,9 @@
 """`console` is a real `wsh serve` on a copy of the bank, and `page` is Chromium logged in to it as admin.
 
-Both last for one module: sync Playwright holds the thread's event loop, so a module that uses `page` can have
-no async test. `console.url` is the hub's address, without /wsh, and `console.root` the project's directory.
+The hub serves the whole xdist group "console"; a module that needs another project overrides `console`. The
+browser lasts for one module: sync Playwright holds the thread's event loop, so a module that uses `page` can have
+no async test. `console.url` is the hub's address, without /wsh, and `console.root`
+the project's directory.
 """
 
 import asyncio
@@ -17,13 +19,15 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from runtime.repository.roles import Role
 from runtime.repository.users import Grant, User, Users
+from tests.wsh.console.bank import install_bank
 from wsh.cli.context import loaded_project
-from wsh.examples.install import install_example
 from wsh.hub.passwords import hash_password
+
+expect.set_options(timeout=20_000)
 
 PASSWORD = "a long enough password"
 GRANTS = {"admin": Grant(Role.ADMIN), "viewer": Grant(Role.VIEWER), "outsider": Grant(Role.OPERATOR, "other")}
@@ -89,17 +93,9 @@ def serve_console():
     return served
 
 
-@pytest.fixture(scope="module")
-def console_root(tmp_path_factory):
-    """A module may override this, to change the bank before it is served."""
-    root = tmp_path_factory.mktemp("console") / "bank"
-    install_example("bank", root)
-    return root
-
-
-@pytest.fixture(scope="module")
-def console(console_root):
-    with served(console_root) as console:
+@pytest.fixture(scope="session")
+def console(tmp_path_factory):
+    with served(install_bank(tmp_path_factory.mktemp("console") / "bank")) as console:
         yield console
 
 

@@ -1,4 +1,7 @@
+import pytest
 from playwright.sync_api import expect
+
+pytestmark = pytest.mark.xdist_group("console")
 
 
 def test_stop_step_and_evaluate(page):

@@ -1,56 +1,12 @@
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from wsh.examples.install import install_example
+from tests.wsh.console.bank import WSH
 
-WSH = Path(sys.executable).with_name("wsh")
-SORTING = """
-mappings:
-  m_sort:
-    steps:
-      - source: numbers
-        file: numbers.csv
-        columns: {n: integer}
-      - expression: doubled
-        ports: {twice: n * 2, tag: "'<b>x</b>'"}
-      - filter: large
-        condition: twice > 4
-      - target: out
-        file: sorted.csv
-        columns: [twice]
-  m_follow:
-    steps:
-      - {source: feed, connection: numbers, topic: t, columns: {n: integer}}
-      - {filter: large, condition: n > 2}
-      - {target: out, connection: numbers, topic: large}
-workflows:
-  follow:
-    tasks:
-      - session: m_follow
-  sort:
-    tasks:
-      - session: m_sort
-"""
-
-
-@pytest.fixture(scope="module")
-def console_root(tmp_path_factory):
-    root = tmp_path_factory.mktemp("designs") / "bank"
-    install_example("bank", root)
-    (root / "bank/sort.yaml").write_text(SORTING)
-    settings = root / "wsh.yaml"
-    settings.write_text(
-        settings.read_text().replace("\nconnections:\n", "\nconnections:\n  numbers: file:numbers\n")
-    )
-    (root / "numbers/t").mkdir(parents=True)
-    (root / "numbers.csv").write_text("n\n1\n2\n3\n4\n5\n")
-    subprocess.run([WSH, "run", "bank/sort"], cwd=root, check=True)
-    return root
+pytestmark = pytest.mark.xdist_group("console")
 
 
 def test_from_the_index_to_a_columns_lineage_by_keyboard(page):

@@ -1,59 +1,13 @@
-import asyncio
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
 
-from runtime.repository.logs import RunLog
-from runtime.repository.runs import History
-from runtime.repository.runs_records import Origin
-from runtime.workflow.records import RunRequest, Status
-from wsh.cli.context import loaded_project
-from wsh.examples.install import install_example
+from tests.wsh.console.bank import MARKUP
+
+pytestmark = pytest.mark.xdist_group("console")
 
 PATIENT = {"timeout": 60_000}
-MARKUP = "<b>bold</b>"
-WORKFLOWS = """
-workflows:
-  gated:
-    tasks:
-      - session: bank/m_load_customers
-      - session: bank/m_load_payments
-      - event_wait: gate
-        file: ready
-  yearly:
-    schedule: {cron: "0 3 29 2 *"}
-    tasks:
-      - timer: pause
-        wait: 1h
-"""
-
-
-async def record_history(root):
-    """Runs 1 to 52 of ops/yearly. Only the first failed, and has a log."""
-    async with History(loaded_project(root)) as history:
-        for number in range(52):
-            run = await history.admit(history.project.workflow("ops/yearly"), RunRequest(), Origin.COMMAND)
-            if not number:
-                log = RunLog(history.connection, run)
-                log.add("error", {"event": f"Disk full {MARKUP}"})
-                for line in range(500):
-                    log.add("info", {"event": "progress", "line": line})
-                await log.flush()
-            await history.end(run, *((Status.SUCCEEDED,) if number else (Status.FAILED, MARKUP)))
-            await history.release(run)
-
-
-@pytest.fixture(scope="module")
-def console_root(tmp_path_factory):
-    root = tmp_path_factory.mktemp("monitor") / "bank"
-    install_example("bank", root)
-    (root / "ops").mkdir()
-    (root / "ops/workflows.yaml").write_text(WORKFLOWS)
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(asyncio.run, record_history(root)).result()
-    return root
 
 
 def press(page, name):
@@ -97,7 +51,13 @@ def test_a_run_is_started_with_options_and_aborted(page, console):
     expect(page.locator("#tasks")).to_contain_text("gate", **PATIENT)
     expect(page.locator("#tasks")).not_to_contain_text("m_load_customers")
     expect(page.locator("#lines")).to_contain_text("name=$$DAY value=2", **PATIENT)
-    press(page, f"Abort run {page.url.rpartition('/')[2]}")
+    abort, asked, posts = f"Abort run {page.url.rpartition('/')[2]}", [], []
+    page.on("request", lambda request: request.method == "POST" and posts.append(request.url))
+    page.once("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    page.get_by_role("button", name=abort, exact=True).click()
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, abort)
+    assert ([each.partition("?")[0] for each in asked], len(posts)) == ([abort], 1)
     expect(page.locator("#status")).to_have_text("aborted", **PATIENT)
 
 

@@ -4,18 +4,11 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-expect.set_options(timeout=20_000)
+pytestmark = pytest.mark.xdist_group("console")
 
 STREAM = "/wsh/streams/bank/card_feed"
 TRY_INFO = "/wsh/services/about/customer_info/try"
 BAD = '{"trxn_id": 900, "acct_nr": "4000000000000011", "amount": "<b>lots</b>", "status": 4}'
-
-
-@pytest.fixture(scope="module")
-def console_root(console_root):
-    feed = console_root / "data/events/card-transactions/0001.jsonl"
-    feed.write_text(feed.read_text().splitlines(keepends=True)[0])  # The example's own reject goes.
-    return console_root
 
 
 def query(console, sql):
@@ -53,6 +46,11 @@ def test_a_protected_nested_service_takes_the_login_for_credentials(page):
     page.get_by_role("button", name="Send the envelope").click()
     expect(page.locator("#reply")).to_contain_text("No such card")
     page.get_by_label("reference").fill("r-1")
+    page.get_by_label("number").fill(" ")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_have_text("Nothing was sent. Fill in number.")
+    expect(page.locator("#reply")).to_have_count(0)
+    expect(page.get_by_label("number")).to_be_focused()
     page.get_by_label("number").fill("unknown-card")
     page.keyboard.press("Enter")
     expect(page.locator("#reply")).to_contain_text("unknown-card")

@@ -8,6 +8,8 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.xdist_group("console_shell")
+
 GREETING = """
 mappings:
   m_greet:
@@ -28,8 +30,10 @@ def small_project(root):
 
 
 @pytest.fixture(scope="module")
-def console_root(tmp_path_factory):
-    return small_project(tmp_path_factory.mktemp("shell") / "shop")
+def console(serve_console, tmp_path_factory):
+    """A hub of its own, since these tests throttle logins and reload the project."""
+    with serve_console(small_project(tmp_path_factory.mktemp("shell") / "shop")) as console:
+        yield console
 
 
 def token(reply):

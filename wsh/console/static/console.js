@@ -93,6 +93,12 @@
   }
   setTimeout(keepLive, PAUSE_MS);
 
+  // On the document, since a live region gains forms.
+  document.addEventListener("submit", (event) => {
+    const question = event.target.getAttribute("data-confirm");
+    if (question && !confirm(question)) event.preventDefault();
+  });
+
   for (const button of document.querySelectorAll("[data-back]")) {
     button.hidden = history.length < 2;
     button.addEventListener("click", () => history.back());
