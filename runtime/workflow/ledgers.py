@@ -17,7 +17,7 @@ from runtime.errors import UsageError
 from runtime.model.definitions import SessionTask
 from runtime.model.names import Names
 from runtime.model.project import FolderWorkflow, Project
-from runtime.repository.store import open_home
+from runtime.repository.store import PART_CONNECTION, open_apart, open_home
 from runtime.workflow.given import RunParameters
 from runtime.workflow.planning import Occasion, plan_session
 from runtime.workflow.records import Argument, RunRequest
@@ -29,6 +29,8 @@ async def open_ledger(
 ) -> AsyncIterator[Ledger]:
     if plan.rehearsal:
         database = await plan.rehearsal.open_home(project)
+    elif plan.target_connections and plan.target_connections[0].startswith(PART_CONNECTION):
+        database = await open_apart(project, plan.target_connections[0].removeprefix(PART_CONNECTION))
     elif plan.target_connections:
         connector = project.connector(plan.target_connections[0])
         assert isinstance(connector, DatabaseConnector)
