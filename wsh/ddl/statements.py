@@ -1,6 +1,7 @@
 """Writes CREATE TABLE statements, and runs them where the table is missing."""
 
 import re
+from collections.abc import Sequence
 
 from connectors.sql.table_names import split_table_name
 from runtime.contracts.database import Database, bind
@@ -18,7 +19,7 @@ _KEY_TEXT = DataType(Kind.STRING, 255)
 _UNDECLARED_TEXT = DataType(Kind.STRING, 1000)
 
 
-def create_table(table: Sketch, dialect: Dialect) -> str:
+def create_table(table: Sketch, dialect: Dialect, constraints: Sequence[str] = ()) -> str:
     key = {name.casefold() for name in table.key}
     required = key | {name.casefold() for name in table.required}
     lines = []
@@ -26,13 +27,13 @@ def create_table(table: Sketch, dialect: Dialect) -> str:
         type_ = known or _UNDECLARED_TEXT
         type_ = _KEY_TEXT if name.casefold() in key and (known or STRING) == STRING else type_
         lines.append(
-            f"{_quoted(name, dialect)} {dialect.type_name(type_)}"
+            f"{quoted(name, dialect)} {dialect.type_name(type_)}"
             + " NOT NULL" * (name.casefold() in required)
         )
     if key:
-        columns = (_quoted(table.columns.spelling(name), dialect) for name in table.key)
+        columns = (quoted(table.columns.spelling(name), dialect) for name in table.key)
         lines.append(f"PRIMARY KEY ({', '.join(columns)})")
-    body = ",\n  ".join(lines)
+    body = ",\n  ".join([*lines, *constraints])
     return f"CREATE TABLE {_table_name(table.name, dialect)} (\n  {body}\n)"
 
 
@@ -45,8 +46,8 @@ async def create_missing(project: Project, connection: str, tables: list[Sketch]
             statement, missing = create_table(table, database.rules), not await database.has_table(table.name)
             if missing:
                 try:
-                    await _create_schema(database, table)
-                    await database.execute(statement)
+                    for each in (*await missing_schema(database, table.name), statement):
+                        await database.execute(each)
                 except WshError as error:
                     raise type(error)(f"connection '{connection}': creating {table.name}: {error}") from None
             outcomes.append((statement, missing))
@@ -55,27 +56,42 @@ async def create_missing(project: Project, connection: str, tables: list[Sketch]
     return outcomes
 
 
-async def _create_schema(database: Database, table: Sketch) -> None:
-    """Elsewhere a schema is a user or a whole database, which is not for a mapping to create."""
-    schema = split_table_name(table.name)[0]
+async def missing_schema(database: Database, table: str) -> list[str]:
+    """The statement that creates it. Elsewhere a schema is a user or a whole database, and not ours to create."""
+    schema = stored_name(table, database.rules)[0]
     if schema and database.dialect == "postgres":
-        name = _part(schema, table.name, database.rules)
+        name = database.quote(schema)
         # IF NOT EXISTS would need the right to create one even where it exists.
         if await database.fetch(bind("SELECT 1 WHERE to_regnamespace(?::text) IS NULL"), name):
-            await database.execute(f"CREATE SCHEMA {name}")
+            return [f"CREATE SCHEMA {name}"]
+    return []
 
 
 def _table_name(written: str, dialect: Dialect) -> str:
-    parts = [each for each in split_table_name(written) if each]
-    if dialect.name == "sqlite" and parts[0].lower() != "main":
-        return dialect.quote(".".join(parts))  # It has no schemas, and a step finds the table by this name.
-    return ".".join(_part(each, written, dialect) for each in parts)
+    return ".".join(dialect.quote(each) for each in stored_name(written, dialect) if each)
 
 
-def _part(name: str, written: str, dialect: Dialect) -> str:
-    return dialect.quote(name) if f'"{name}"' in written else _quoted(name, dialect)
+def stored_name(written: str, dialect: Dialect) -> tuple[str, str]:
+    """The schema, if one is given, and the name that a new table gets."""
+    schema, name = split_table_name(written)
+    if dialect.name == "sqlite" and schema and schema.lower() != "main":
+        return "", f"{schema}.{name}"  # It has no schemas, and a step finds the table by this name.
+    schema, name = (
+        each if f'"{each}"' in written else folded(each, dialect) for each in (schema or "", name)
+    )
+    return schema, name
 
 
-def _quoted(name: str, dialect: Dialect) -> str:
+def storage(tablespace: str | None, dialect: Dialect) -> str:
+    """The clause that puts a table or an index there, where the dialect has one."""
+    word = {"postgres": "TABLESPACE", "oracle": "TABLESPACE", "tsql": "ON"}.get(dialect.name)
+    return f" {word} {quoted(tablespace, dialect)}" if tablespace and word else ""
+
+
+def quoted(name: str, dialect: Dialect) -> str:
+    return dialect.quote(folded(name, dialect))
+
+
+def folded(name: str, dialect: Dialect) -> str:
     """In the case that the database gives a name without quotes, so that SQL finds it either way."""
-    return dialect.quote(_FOLDED.get(dialect.name, str)(name) if _PLAIN.fullmatch(name) else name)
+    return _FOLDED.get(dialect.name, str)(name) if _PLAIN.fullmatch(name) else name

@@ -22,7 +22,7 @@ class ActionDesign(Options):
     sql: Name | None = None
     """Statements, which run in one transaction."""
     procedure: Name | None = None
-    """A call such as `refresh(@DAC_REGION)`, or a procedural block, which is sent in one piece."""
+    """A call such as `refresh(@DAC_REGION)`, or a block that opens with BEGIN or DECLARE."""
     on: Literal["source", "target", "both", "table"] | None = None
     """The connection. Default: the table's own, or the task's target where there is no table."""
     tables: (
@@ -103,8 +103,12 @@ class IndexDesign(Options):
     actions: IndexActions = Field(default_factory=IndexActions)
 
     def is_dropped(self, *, full: bool) -> bool:
+        return self.is_dropped_unaided(full=full) or bool(chosen(self.actions.drop, full=full))
+
+    def is_dropped_unaided(self, *, full: bool) -> bool:
+        """Going by `drop` alone."""
         when = self.drop or ("never" if self.unique else "full")
-        return when == "always" or (when == "full" and full) or bool(chosen(self.actions.drop, full=full))
+        return when == "always" or (when == "full" and full)
 
 
 class ForeignKeyDesign(Options):
@@ -136,7 +140,7 @@ class TableDesign(Options):
     indexes: dict[Name, IndexDesign] = Field(default_factory=dict)
     tablespace: Name | None = None
     """On PostgreSQL and Oracle; a filegroup on SQL Server."""
-    image_suffix: str = ""
+    image_suffix: str = Field(default="", pattern=r"^\w*$")
     """For getImageSuffix()."""
     actions: TableActions = Field(default_factory=TableActions)
 
@@ -152,6 +156,9 @@ class TableDesign(Options):
             if name in columns:
                 raise ValueError(f"column '{name}' is declared twice, since names ignore case; keep one")
             columns[name] = None
+        for name in self.indexes:
+            if len(name.encode()) > 63:  # PostgreSQL would cut it short, and it would never be found again.
+                raise ValueError(f"the name of index '{name}' is over 63 bytes; shorten it")
         named = [*self.key, *self.required]
         named += (name for own, each in self.foreign_keys.items() for name in each.columns or [own])
         named += (name for each in self.indexes.values() for name in (*each.columns, *each.include))
