@@ -46,6 +46,8 @@ class Example:
     query: str = ""
     needs_postgres: bool = False
     """`dwh` is then PostgreSQL, and `sql` is one statement."""
+    runs: tuple[str, ...] = ("f/w",)
+    """The workflows to run, in order. `f/w` has one session, of `steps`; `files` may define others."""
 
 
 Caller = Callable[[Scope, tuple[Term, ...]], Term]
