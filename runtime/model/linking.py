@@ -113,7 +113,7 @@ def _copy(task: Task, within: str, uses: tuple[Use, ...], connections: Names[Tex
         for key in ("error_log", "success_email", "failure_email"):
             if (part := getattr(task, key)) and part.connection and part.connection in connections:
                 changes[key] = part.model_copy(update={"connection": connections[part.connection]})
-        if uses:  # Each use has a position and saved variables of its own.
+        if uses and task.stream_id:  # Each use has a position and saved variables of its own.
             changes["stream_id"] = None
     elif isinstance(task, EmailTask) and task.connection and task.connection in connections:
         changes["connection"] = connections[task.connection]
