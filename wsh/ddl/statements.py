@@ -16,7 +16,7 @@ _PLAIN = re.compile(r"[A-Za-z_][A-Za-z0-9_$#]*")
 _FOLDED = {"postgres": str.lower, "oracle": str.upper}
 # Most databases cannot index text of any length.
 _KEY_TEXT = DataType(Kind.STRING, 255)
-_UNDECLARED_TEXT = DataType(Kind.STRING, 1000)
+UNDECLARED_TEXT = DataType(Kind.STRING, 1000)
 
 
 def create_table(table: Sketch, dialect: Dialect, constraints: Sequence[str] = ()) -> str:
@@ -24,7 +24,7 @@ def create_table(table: Sketch, dialect: Dialect, constraints: Sequence[str] = (
     required = key | {name.casefold() for name in table.required}
     lines = []
     for name, known in table.columns.items():
-        type_ = known or _UNDECLARED_TEXT
+        type_ = known or UNDECLARED_TEXT
         type_ = _KEY_TEXT if name.casefold() in key and (known or STRING) == STRING else type_
         lines.append(
             f"{quoted(name, dialect)} {dialect.type_name(type_)}"

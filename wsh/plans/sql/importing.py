@@ -31,19 +31,19 @@ class Imported:
 async def import_tables(
     project: Project, connection: str, pattern: str, present: Mapping[str, TableDesign]
 ) -> Imported:
-    imported, known = Imported(), Names(present.items())
-    schema, wanted = split_table_name(pattern.replace("%", "*"))
+    imported, known, glob = Imported(), Names(present.items()), pattern.replace("%", "*")
+    schema, wanted = split_table_name(glob)
     async with connected(project, connection) as database:
-        for relation in await table_names(database, schema):
-            # In SQLite a schema is only the start of a name.
-            prefixed = schema and database.dialect == "sqlite"
-            own = relation[len(schema or "") + 1 :] if prefixed else relation
-            if not fnmatchcase(own.casefold(), wanted.casefold()) or own.casefold().startswith("wsh_"):
-                continue
-            info = await database.describe(Located("" if prefixed else schema or "", relation).name)
-            name = f"{schema}.{own}" if schema else own
-            written = imported.tables[name] = await _written(database, info, schema, imported.notes)
-            name = next((known.spelling(each) for each in (name, own) if each in known), name)
+        for name, info in (await _matching(database, schema, wanted)).items():
+            own = _known_as(name, known) or name
+            imported.tables[own] = await _written(database, info, schema, imported.notes)
+        if not imported.tables:
+            raise UsageError(
+                f"connection '{connection}' has no table like '{pattern}'; `*` stands for any text"
+            )
+        everything = Names((each, None) for each in (*imported.tables, *known))
+        for name, written in imported.tables.items():
+            _link(name, written, everything, imported.notes)
             if name not in known:
                 imported.changes[name] = written
                 imported.differences.append(f"{name}: only in the database")
@@ -51,12 +51,41 @@ async def import_tables(
                 imported.changes[name] = changes
         for name, design in known.items():
             is_here = (design.connection or connection).casefold() == connection.casefold()
-            is_wanted = fnmatchcase(name.casefold(), pattern.replace("%", "*").casefold())
-            if is_here and is_wanted and not await database.has_table(name):
+            if (
+                is_here
+                and fnmatchcase(name.casefold(), glob.casefold())
+                and not await database.has_table(name)
+            ):
                 imported.differences.append(f"{name}: only in the container")
-    if not imported.tables:
-        raise UsageError(f"connection '{connection}' has no table like '{pattern}'; `*` stands for any text")
     return imported
+
+
+async def _matching(database: Database, schema: str | None, wanted: str) -> dict[str, TableInfo]:
+    found = {}
+    in_name = bool(schema) and database.dialect == "sqlite"  # There a schema is only the start of a name.
+    for relation in await table_names(database, schema):
+        own = relation.partition(".")[2] if in_name else relation
+        if fnmatchcase(own.casefold(), wanted.casefold()) and not own.casefold().startswith("wsh_"):
+            located = Located("" if in_name else schema or "", relation)
+            found[f"{schema}.{own}" if schema else own] = await database.describe(located.name)
+    return found
+
+
+def _known_as(name: str, known: Names[Any]) -> str | None:
+    return next((known.spelling(each) for each in (name, split_table_name(name)[1]) if each in known), None)
+
+
+def _link(name: str, written: Written, known: Names[None], notes: list[str]) -> None:
+    """A container's foreign keys lead only to its own tables."""
+    keys = {}
+    for column, entry in written.get("foreign_keys", {}).items():
+        if parent := _known_as(entry["table"], known):
+            keys[column] = {**entry, "table": parent} if len(entry) > 1 else parent
+        else:
+            notes.append(f"the foreign key {name}.{column} is left out; import {entry['table']} too")
+    written["foreign_keys"] = keys
+    if not keys:
+        del written["foreign_keys"]
 
 
 def same_type(declared: DataType, stored: DataType, database: Database) -> bool:
@@ -82,7 +111,7 @@ async def _written(database: Database, info: TableInfo, schema: str | None, note
         exists = await database.has_table(parent.name)
         if exists and key.parent_columns != (await database.describe(parent.name)).primary_key:
             entry["references"] = list(key.parent_columns)
-        foreign_keys[name] = entry if len(entry) > 1 else entry["table"]
+        foreign_keys[name] = entry
     indexes = {}
     for index in (await indexes_of(database, located)).values():
         if index.of_constraint and index.columns == info.primary_key:
@@ -157,13 +186,11 @@ def _compare(
         for own, value in stored.items():
             if own not in declared:
                 found.append(f"{name}: {what} {own}: only in the database")
+                changes.setdefault(section, {})[own] = value
             elif not same(own, value):
                 found.append(f"{name}: {what} {own}: differs; the database has {_shown(value)}")
-                own = declared.spelling(own)
-                value = {"unique": False, **value} if section == "indexes" else value
-            else:
-                continue
-            changes.setdefault(section, {})[own] = value
+                changed = {"unique": False, **value} if section == "indexes" else value
+                changes.setdefault(section, {})[declared.spelling(own)] = changed
     for section, listed in (("key", design.key), ("required", design.required)):
         theirs = written.get(section, [])
         if {each.casefold() for each in listed} != {each.casefold() for each in theirs}:
