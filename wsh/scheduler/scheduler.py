@@ -16,6 +16,7 @@ from runtime.workflow.continuous import ContinuousWorkflow
 from runtime.workflow.records import RunRequest, Status
 from wsh.runs.supervisor import AlreadyRunningError, Run, Supervisor
 from wsh.scheduler.timetable import GRACE, Timetable, timetables
+from wsh.scheduler.triggered import Triggered
 
 _POLL_SECONDS = 1.0
 _RUNS_SEARCHED = 200
@@ -46,13 +47,15 @@ class Scheduler:
         self._tables = timetables(project)
         self._at_startup = {each for each in self._tables if each.schedule.at_startup}
         self._busy: dict[Timetable, asyncio.Task[None]] = {}
+        self._triggered = Triggered(project, supervisor, clock)
+        self._looking: asyncio.Task[None] | None = None
         self._switching = asyncio.Lock()
         self._watcher: asyncio.Task[None] | None = None
         self._failing = False
         supervisor.streams.clear()
 
     async def open(self) -> None:
-        if self._tables and self._fires:
+        if (self._tables or self._triggered) and self._fires:
             self._watcher = asyncio.create_task(self._watch(await self.tick()))
 
     async def close(self) -> None:
@@ -65,6 +68,7 @@ class Scheduler:
         await self._pause()
         waiting = {each.workflow.path for each in self._at_startup}
         self._project, self._tables = project, timetables(project)
+        self._triggered = Triggered(project, self._supervisor, self._clock)
         self._at_startup = {
             each for each in self._tables if each.schedule.at_startup and each.workflow.path in waiting
         }
@@ -95,6 +99,8 @@ class Scheduler:
     async def tick(self) -> float:
         """Sets going whatever is due. Gives the seconds until the next look."""
         pause = _POLL_SECONDS
+        if self._triggered and (self._looking is None or self._looking.done()):
+            self._looking = asyncio.create_task(self._look())  # Apart, so that it makes no schedule late.
         try:
             for table, state in await self._states():
                 left = (state.due - self._clock()).total_seconds() if state.on and state.due else pause
@@ -115,10 +121,17 @@ class Scheduler:
 
     async def _pause(self) -> None:
         async with self._switching:
-            tasks = [*self._busy.values(), *filter(None, [self._watcher])]
+            tasks = [*self._busy.values(), *filter(None, [self._watcher, self._looking])]
             for task in tasks:
                 task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        await self._triggered.close()
+
+    async def _look(self) -> None:
+        try:
+            await self._triggered.look()
+        except Exception:
+            log.exception("the scheduler failed, and will try again")
 
     async def _watch(self, pause: float) -> None:
         while True:

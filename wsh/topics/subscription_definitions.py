@@ -1,7 +1,7 @@
 """The `subscriptions` and `rules` of a folder."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -17,15 +17,12 @@ SUBSCRIPTIONS, RULES = "subscriptions", "rules"
 class Start(Schedule):
     """`published`, `on_demand`, or the keys of a schedule."""
 
-    published: bool = False
-    """`wsh serve` starts it as soon as there is something to consume, and again after a failure."""
+    run: Literal["published", "on_demand", "at_startup"] | None = None  # type: ignore[assignment]
+    """With `published`, `wsh serve` starts it as soon as there is something to consume. That goes with times too."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _word(cls, raw: Any) -> Any:
-        if isinstance(raw, dict) and raw.get("run") == "published":
-            return {**{key: value for key, value in raw.items() if key != "run"}, "published": True}
-        return raw
+    @property
+    def published(self) -> bool:
+        return self.run == "published"
 
 
 class Subscription(Options):
@@ -44,7 +41,7 @@ class Subscription(Options):
     """A workflow to run after each consumption."""
     parameters: dict[Name, Name] = Field(default_factory=dict)
     """For `workflow` and `after`."""
-    when: Start = Field(default_factory=lambda: Start(published=True))
+    when: Start = Field(default_factory=lambda: Start(run="published"))
     """`published`, `on_demand`, or a schedule. Default: `published`."""
     early: Literal["wait", "fail", "ignore"] = "wait"
     """For a start by hand or by schedule that finds only some topics ready: consume nothing, fail, or go
@@ -60,8 +57,6 @@ class Subscription(Options):
             raise ValueError("`replace` goes with `files_to`; remove it")
         if len(self.topics) == 1 and "early" in self.model_fields_set:
             raise ValueError("`early` applies to several topics; remove it")
-        if self.when.continuous:
-            raise ValueError("a subscription is not continuous; write `when: published`")
         return self
 
 
