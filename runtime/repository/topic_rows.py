@@ -1,7 +1,7 @@
 """The fixed tables of a publication repository. Each table of a topic has one more, made on first use."""
 
 COMPONENT = "topic_rows"
-PART = "topics-rows"
+PART = "topics_rows"
 """Sorts after the catalog's part, so a backup holds the rows of every instance that it lists."""
 MIGRATIONS = [
     [

@@ -13,7 +13,7 @@ from runtime.errors import UsageError, WshError
 from runtime.model.project import Project
 from runtime.repository.components import LEDGER, components
 from runtime.repository.migrations import migrate_within
-from runtime.repository.store import MAIN, SESSIONS, home_part, main_file
+from runtime.repository.store import MAIN, PART_CONNECTION, home_part, main_file
 from runtime.workflow.planning import Occasion, plan_session
 from wsh.backup.archive import Archive, Manifest, Table, open_archive
 from wsh.backup.destinations import Destination, destination
@@ -21,7 +21,15 @@ from wsh.backup.settling import pass_over_times, skip_run_ids, stop_runs
 from wsh.backup.tables import load, parents_first
 from wsh.backup.upgrading import refuse_newer, upgraded
 
-_PROGRESS = {"wsh_sequences", "wsh_workflow_variables", "wsh_schedules", "wsh_lineage"}
+_PROGRESS = {
+    "wsh_sequences",
+    "wsh_workflow_variables",
+    "wsh_schedules",
+    "wsh_lineage",
+    "wsh_topic_counters",
+    "wsh_subscribers",
+    "wsh_subscriber_tasks",
+}
 """With the ledger's, the tables that say how far the work has got."""
 _NEVER_RESTORED = {"wsh_logins", "wsh_run_orders", "wsh_workers", "wsh_leases", "wsh_lineage"}
 _NOT_CONTENT = {"wsh_audit", "wsh_lineage", "wsh_leases", "wsh_nonces", "wsh_workers"}
@@ -132,7 +140,7 @@ class _Restore:
             parts[table.part or self._sessions.get(_stream(table, row), MAIN)].append(row)
         for part, own in parts.items():
             async with self._place.part(part) as database:
-                if part.startswith(SESSIONS) and part not in self._made:
+                if part not in self._made:
                     await migrate_within(database, LEDGER, self._components[LEDGER].steps)
                     self._made.add(part)
                 await load(database, table, [own])
@@ -148,7 +156,12 @@ def _session_parts(project: Project) -> dict[tuple[str, str], str]:
     for workflow in project.workflows():
         for task in workflow.definition.sessions:
             name, plan = session_id(workflow.path, task), plan_session(project, workflow, task, Occasion())
-            parts[str(project.name), name] = home_part(name, batch=plan.mode == "batch")
+            home = next(iter(plan.target_connections), "")
+            parts[str(project.name), name] = (
+                home.removeprefix(PART_CONNECTION)
+                if home.startswith(PART_CONNECTION)
+                else home_part(name, batch=plan.mode == "batch")
+            )
     return parts
 
 
@@ -176,6 +189,7 @@ def _progress(archive: Archive) -> set[str]:
             for name in ("wsh_positions", "wsh_state")
             for row in archive.records(name)
         }
+        | {f"subscriber {row['name']}" for row in archive.records("wsh_subscribers")}
         | {f"the variables of {row['workflow']}" for row in variables if row["saved"] != "[]"}
     )
 

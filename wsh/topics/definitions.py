@@ -135,3 +135,8 @@ def _named(project: Project, key: str, name: str) -> tuple[str, Any]:
         known = (path if "/" in name else path.partition("/")[2] for path, _ in entries)
         raise UsageError(unknown(what, name, known))
     return found[0]
+
+
+def draft_key(topic: FolderTopic) -> str:
+    """Under this a publication shares its draft with the steps that it runs."""
+    return f"draft of {topic.path}"

@@ -15,17 +15,32 @@ from runtime.repository import topic_rows
 from runtime.repository.migrations import migrate
 from runtime.repository.store import PART_CONNECTION, open_apart
 from runtime.repository.topics import Catalog, open_catalog
+from wsh.topics.definitions import FolderTopic
 from wsh.topics.store_events import Event, Events, EventStatus
 from wsh.topics.store_records import Instance, PublishedFile, PublishedTable, read_contents, safe_name
-from wsh.topics.store_tables import DECODERS, POSITION, stored_table
+from wsh.topics.store_tables import DECODERS, POSITION, locked, stored_table
 
 __all__ = [
-    *("REPOSITORY", "Event", "EventStatus", "Instance", "PublishedFile", "PublishedTable", "Store"),
-    *("open_store", "safe_name"),
+    "REPOSITORY",
+    "Event",
+    "EventStatus",
+    "Instance",
+    "PublishedFile",
+    "PublishedTable",
+    "Store",
+    "open_store",
+    "place_of",
+    "safe_name",
 ]
 
 REPOSITORY = PART_CONNECTION + topic_rows.PART
 """The place of a topic with no connection."""
+
+
+def place_of(project: Project, topic: FolderTopic) -> str:
+    """The connection that its new instances go to."""
+    written, known = topic.definition.connection, project.connections
+    return REPOSITORY if written is None else str(known.spelling(written) if written in known else written)
 
 
 class Store:
@@ -35,6 +50,8 @@ class Store:
         self.project = catalog.project
         self.catalog = catalog
         self.events = Events(catalog)
+        self.holders: set[str] = set()
+        """The locks by which it holds instances that it reads."""
         self._closing = closing
         self._databases: dict[str, Database] = {}
 
@@ -45,6 +62,13 @@ class Store:
 
     async def instance(self, topic: str, number: int) -> Instance | None:
         return next(iter(await self.where(topic, "visible = 1 AND id = ?", number)), None)
+
+    async def latest_of_each_publication(self, topic: str) -> list[Instance]:
+        """Visible or not."""
+        latest = (
+            "SELECT MAX(id) FROM wsh_topic_instances WHERE project = ? AND topic = ? GROUP BY publication"
+        )
+        return await self.where(topic, f"id IN ({latest})", self.project.name, topic)
 
     async def where(self, topic: str, condition: str, *values: Any) -> list[Instance]:
         rows = await self.catalog.fetch(
@@ -105,6 +129,7 @@ class Store:
         """Keeps retention off the instance, for as long as this process lives. Raises WshError if it is gone."""
         catalog, holder = self.catalog, uuid.uuid4().hex
         await catalog.database.try_lock(holder)
+        self.holders.add(holder)
         try:
             async with catalog.transaction():
                 if not await self.instance(instance.topic, instance.id):
@@ -116,7 +141,15 @@ class Store:
                 )
             yield
         finally:
+            self.holders.remove(holder)
             await catalog.database.unlock(holder)  # Retention deletes the row.
+
+    @asynccontextmanager
+    async def holding(self, topic: FolderTopic) -> AsyncIterator[None]:
+        """One process at a time completes a topic's publications or deletes from it."""
+        database = await self.database(place_of(self.project, topic))
+        async with locked(database, f"topic {self.project.name} {topic.path}"):
+            yield
 
     async def database(self, place: str) -> Database:
         """A publication repository."""

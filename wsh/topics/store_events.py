@@ -74,9 +74,18 @@ class Events:
             event = await catalog.next_number(_EVENTS)
             await catalog.insert(
                 "wsh_topic_events",
-                **{"id": event, "kind": kind, "name": name, "topic": topic, "status": status.value},
-                **{"instance": instance, "run": run_id, "attempt": attempt, "message": json.dumps(message)},
-                **{"started": now, "changed": now, "identity": identity},
+                id=event,
+                kind=kind,
+                name=name,
+                topic=topic,
+                status=status.value,
+                instance=instance,
+                run=run_id,
+                attempt=attempt,
+                message=json.dumps(message),
+                started=now,
+                changed=now,
+                identity=identity,
             )
             await self._log(event, status)
             return event

@@ -1,0 +1,122 @@
+"""Pass-through files: copied into the publication repository, each once."""
+
+import asyncio
+import glob
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from runtime.contracts.database import Database, bind
+from runtime.errors import WshError
+from runtime.repository.topics import Catalog
+from wsh.topics.store import PublishedFile, Store
+from wsh.topics.store_drafts import Draft
+from wsh.topics.store_tables import writing
+
+CHUNK_BYTES = 64 << 10
+_SOURCE = "DELETE FROM wsh_topic_sources WHERE project = ? AND publication = ? AND path = ?"
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    """From the project's directory, where it lies within it, so that replicas agree."""
+    stamp: str
+    """While this stays the same, the file is not read again."""
+    digest: str
+
+
+class SourceFiles:
+    """A file is known by its path and its content. The caller holds the topic."""
+
+    def __init__(self, store: Store, publication: str, pattern: str) -> None:
+        self._store = store
+        self._catalog: Catalog = store.catalog
+        self._publication = publication
+        self._root = store.project.root.resolve()
+        self._directories = store.project.file.directories_at(self._root)
+        self._pattern = pattern
+        self._copied: list[Source] = []
+
+    async def copy_new(self, draft: Draft) -> tuple[PublishedFile, ...]:
+        database, known = await self._store.database(draft.place), await self._known()
+        new = [
+            path
+            for path in await asyncio.to_thread(self._matches)
+            if not (path in known and await asyncio.to_thread(self._is_unchanged, known[path]))
+        ]
+        async with writing(database):
+            await database.execute(bind("DELETE FROM wsh_topic_chunks WHERE draft = ?"), draft.id)
+            return tuple([await self._copy(database, draft, *each) for each in enumerate(new)])
+
+    async def remember(self) -> None:
+        """Within the transaction that makes the copies visible."""
+        for source in self._copied:
+            await self._catalog.execute(_SOURCE, self._publication, source.path)
+            await self._catalog.insert("wsh_topic_sources", publication=self._publication, **vars(source))
+
+    async def delete_published(self) -> None:
+        """A file is forgotten once it is gone, so that the same one may be delivered again."""
+        for source in (await self._known()).values():
+            await asyncio.to_thread(self._delete, source)
+            await self._catalog.execute(_SOURCE, self._publication, source.path)
+
+    async def _known(self) -> dict[str, Source]:
+        rows = await self._catalog.fetch(
+            "SELECT path, stamp, digest FROM wsh_topic_sources WHERE project = ? AND publication = ?",
+            self._publication,
+        )
+        return {row[0]: Source(*row) for row in rows}
+
+    def _matches(self) -> list[str]:
+        pattern = str(self._directories.path(self._pattern, lambda _: None)).replace("[", "[[]")
+        directory = Path(pattern.replace("[[]", "[")).parent
+        if not {"*", "?"} & set(str(directory)) and not directory.is_dir():
+            raise WshError(f"there is no directory {directory}; create it, or correct `files`")
+        paths = sorted(filter(Path.is_file, map(Path, glob.glob(pattern))))  # noqa: PTH207
+        return [
+            str(each.relative_to(self._root) if each.is_relative_to(self._root) else each) for each in paths
+        ]
+
+    def _stamp(self, path: str) -> str:
+        status = (self._root / path).stat()
+        return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+    def _is_unchanged(self, source: Source) -> bool:
+        with _explained("read", source.path):
+            if self._stamp(source.path) == source.stamp:
+                return True
+            with (self._root / source.path).open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest() == source.digest
+
+    def _delete(self, source: Source) -> None:
+        if (path := self._root / source.path).exists() and self._is_unchanged(source):
+            with _explained("delete the published", source.path):
+                path.unlink()
+
+    async def _copy(self, database: Database, draft: Draft, number: int, path: str) -> PublishedFile:
+        digest, size, sql = hashlib.sha256(), 0, bind("INSERT INTO wsh_topic_chunks VALUES (?, ?, ?, ?)")
+        with _explained("read", path):
+            stamp = await asyncio.to_thread(self._stamp, path)
+            with await asyncio.to_thread((self._root / path).open, "rb") as file:
+                count = 0
+                while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
+                    await database.execute(sql, draft.id, number, count, chunk)
+                    digest.update(chunk)
+                    size, count = size + len(chunk), count + 1
+            if await asyncio.to_thread(self._stamp, path) != stamp:
+                raise WshError(
+                    f"{path} changed while it was read; have it written under another name and then renamed"
+                )
+        self._copied.append(Source(path, stamp, digest.hexdigest()))
+        return PublishedFile(Path(path).name, size, digest.hexdigest(), number)
+
+
+@contextmanager
+def _explained(doing: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise WshError(f"cannot {doing} {path}: {error.strerror}; correct that and run it again") from None
