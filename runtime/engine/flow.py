@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from runtime.contracts.rows import Row
-from runtime.engine.graph import Assign, Child, Expand, Fetch, Keep, Node
+from runtime.engine.branches import passive_root
+from runtime.engine.graph import Assign, Expand, Fetch, Keep, Node, upstream
 from runtime.engine.plan import Plan
 from runtime.expressions.scope import Mistake
 from runtime.expressions.terms import Column, Const, Term
@@ -90,12 +91,9 @@ class Flow:
         return column
 
     def join_branch(self, other: "Flow") -> None:
-        """Adds the ports of another passive branch of the same pipeline. Raises Mistake.
-
-        The branches are put one after the other, so that a row has the columns of both.
-        """
-        mine, theirs = _passive_path(self.node), _passive_path(other.node)
-        if mine[-1] is not theirs[-1]:
+        """Adds the ports of another passive branch of the same pipeline. Raises Mistake."""
+        root = passive_root(self.node)
+        if root is not passive_root(other.node):
             if self.broken or other.broken:
                 self.broken = True
                 return
@@ -103,28 +101,18 @@ class Flow:
                 f"'{other.step}' does not carry the same rows as the step before it here, since they come from"
                 " different sources or a step between them drops or adds rows; combine them with a joiner"
             )
-        shared = set(mine) & set(theirs)
         if self.row_type and other.row_type and self.row_type is not other.row_type:
-            assigned = {node.column for node in {*mine, *theirs} - shared if isinstance(node, Assign)}
+            apart = set(upstream([self.node], root)) ^ set(upstream([other.node], root))
+            assigned = {node.column for node in apart if isinstance(node, Assign)}
             newer = {self.row_type, other.row_type} & assigned
             if len(newer) != 1:
                 raise Mistake("two of these branches flag the rows; set the update strategy after they meet")
             self.row_type = newer.pop()
         self.row_type = self.row_type or other.row_type
-        head = next((node for node in reversed(theirs) if node not in shared), None)
-        if isinstance(head, Child):
-            head.parent, self.node = self.node, other.node
+        self.node = self.plan.branches.join(self.step, self.node, other.node, self.plan.nodes)
         for name, column in other.ports.items():
             if self.ports.setdefault(name, column) is not column:
                 self.ports[name] = clash = Column(name, column.type)
                 self.ambiguous.add(clash)
         self.ambiguous |= other.ambiguous
         self.broken |= other.broken
-
-
-def _passive_path(node: Node) -> list[Node]:
-    """From `node` up to the nearest one that decides which rows there are."""
-    path = [node]
-    while isinstance(node, Assign | Fetch):
-        path.append(node := node.parent)
-    return path

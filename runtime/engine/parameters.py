@@ -46,6 +46,8 @@ class Values:
     """Variables as the last run left them, by their names in small letters."""
     built_in: Names[Const] = field(default_factory=Names)
     facts: RunFacts = field(default_factory=RunFacts)
+    side_by_side: bool = False
+    """A first plan has shown that its branches cannot be spliced."""
 
 
 class Preset(Given):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from runtime.contracts.resource import Resource, SharedState
 from runtime.contracts.sources import Feed, Reader
+from runtime.engine.branches import Branches
 from runtime.engine.gate import Gate
 from runtime.engine.graph import Assign, Fetch, Gather, Node, Source, Target, parents, terms, upstream
 from runtime.engine.rehearsal import Rehearsal
@@ -68,6 +69,7 @@ class Plan:
     """The mapping's own, where a mapplet is one step."""
     links: list[Link] = field(default_factory=list)
     """Between `steps`."""
+    branches: Branches = field(default_factory=Branches)
     load_order: list[str] = field(default_factory=list)
     parameters: list[str] = field(default_factory=list)
     """The names that a run may give values for."""

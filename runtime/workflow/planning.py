@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from runtime.contracts.database import PROC_RESULT, DatabaseConnector
 from runtime.contracts.resource import Resource
+from runtime.engine.branches import Branches
 from runtime.engine.builder import Builder
 from runtime.engine.error_log import ErrorPlaces
 from runtime.engine.parameters import Parameters, Values
@@ -132,10 +133,19 @@ def _plan(
     plan = Plan(replace(settings, date_format=task.date_format) if task and task.date_format else settings)
     plan.commit_interval = task.commit if task else None
     plan.rehearsal, plan.stand_in = rehearsal, stand_in
+    plan.branches = Branches(bool(task and task.max_errors != 0), values.side_by_side)
     known = len(problems)
     parameters = Parameters(values, plan.settings, problems, project.file.directories_at(project.root))
     build = Builder(project, plan, parameters, problems, task)
     build.add_steps(mapping)
+    if (
+        len(problems) == known
+        and plan.branches.skips_bad_rows
+        and plan.branches.lose_rows(plan.useful_nodes())
+    ):
+        return _plan(
+            project, mapping, task, replace(values, side_by_side=True), problems, rehearsal, stand_in
+        )
     if task and (task.reject_files or task.error_log):
         with problems.collect():
             plan.resources.append(_error_places(build))

@@ -3,6 +3,7 @@
 from runtime.contracts.resource import SharedState
 from runtime.contracts.sources import Feed
 from runtime.contracts.targets import Rejected
+from runtime.engine.branches import Meeting
 from runtime.engine.checkpoints import waits_for_last_commit
 from runtime.engine.graph import Fetch, Gather, Node, Source, driver, terms, upstream
 from runtime.engine.plan import Plan
@@ -55,7 +56,8 @@ def _for_mode(plan: Plan) -> Findings:
 def _for_control(plan: Plan) -> Findings:
     if not plan.gate:
         return []
-    [gate] = [node for node in plan.nodes if isinstance(node, Gather) and node.step == plan.gate.step]
+    own = (node for node in plan.nodes if node.step == plan.gate.step and not isinstance(node, Meeting))
+    [gate] = [node for node in own if isinstance(node, Gather)]
     above = set(upstream(gate.inputs))
     found: Findings = (
         [(gate, "this step decides the commits; remove the session's `commit`")]
