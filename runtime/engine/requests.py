@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -70,6 +70,8 @@ class Call:
     rows: list[Row]
     answer: asyncio.Future[list[Row]]
     idempotency: Idempotency | None = None
+    compose: Callable[[list[Row]], Awaitable[None]] | None = None
+    """Makes the reply before a commit. If it raises, the request is undone."""
     callers: tuple[Caller, ...] = field(default_factory=callers.get)
 
 
@@ -165,6 +167,7 @@ class RequestRun:
 
     async def _write(self, committer: Committer, call: Call, *, again: bool = False) -> list[Row]:
         self.in_doubt = False
+        unwritable: Exception | None = None
         if call.idempotency:
             await self._sweep_keys(committer.ledger)
         await committer.begin()
@@ -181,9 +184,15 @@ class RequestRun:
             faulted = any(reply.is_fault and reply.batches for reply in self._replies.values())
             taken = {target: reply.batches for target, reply in self._replies.items()}
             rows = _answer_of((reply, row) for reply, row, _ in self._replied(taken))
-            if faulted or call.answer.done():  # In the second case the caller has given up.
+            if call.compose and not faulted:
+                try:
+                    await call.compose(rows)
+                except Exception as error:
+                    unwritable = error
+            if faulted or unwritable or call.answer.done():  # In the last case the caller has given up.
                 await committer.rollback()
                 await self._discard()
+                _settle(call, unwritable or rows)
                 return rows
             if call.idempotency:
                 await _keep_answer(committer.ledger, call.idempotency, rows)

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 import structlog
 
@@ -17,6 +19,8 @@ from runtime.workflow.ledgers import plan_to_run, usual_occasion
 from runtime.workflow.planning import plan_session
 
 __all__ = ["Idempotency", "Service"]
+
+R = TypeVar("R")
 
 MAX_WAITING = 2000
 _MOST_SHARED = 500
@@ -59,7 +63,24 @@ class Service:
             await self._first.end()
             structlog.get_logger().error("service not started", service=self.name, error=str(error))
 
-    async def call(self, rows: list[Row], idempotency: Idempotency | None = None) -> list[Row]:
+    async def reply(
+        self, rows: list[Row], idempotency: Idempotency | None, write: Callable[[list[Row]], Awaitable[R]]
+    ) -> R:
+        """As `call`, giving what `write` makes of the answer. If that raises, nothing has been committed."""
+        written: list[tuple[list[Row], R]] = []
+
+        async def compose(answer: list[Row]) -> None:
+            written[:] = [(answer, await write(answer))]
+
+        answer = await self.call(rows, idempotency, compose)
+        return written[0][1] if written and written[0][0] is answer else await write(answer)
+
+    async def call(
+        self,
+        rows: list[Row],
+        idempotency: Idempotency | None = None,
+        compose: Callable[[list[Row]], Awaitable[None]] | None = None,
+    ) -> list[Row]:
         """Answers after the commit. Raises RowError if the request is at fault, and TimeoutError."""
         run = self._first.run
         if run and run.immediate:
@@ -77,7 +98,7 @@ class Service:
             raise OutageError("the service is not running")
         if len(self.waiting) >= MAX_WAITING:
             raise OutageError(f"{MAX_WAITING} requests are waiting already; try again later")
-        call = Call(rows, asyncio.get_running_loop().create_future(), idempotency)
+        call = Call(rows, asyncio.get_running_loop().create_future(), idempotency, compose)
         self.waiting.append(call)
         self._find_hands(run)
         async with asyncio.timeout(self.options.timeout or None):

@@ -5,6 +5,7 @@ import hashlib
 import secrets
 from collections.abc import Mapping
 from copy import copy
+from functools import partial
 from time import perf_counter
 from urllib.parse import quote
 
@@ -12,6 +13,7 @@ import structlog
 from aiohttp import hdrs, web
 from lxml import etree
 
+from runtime.contracts.rows import Row
 from runtime.errors import AbortError, OutageError, RowError, WshError
 from runtime.model.project import FolderWorkflow, Project
 from runtime.observing.callers import callers
@@ -110,21 +112,7 @@ class Endpoint:
             rows = operation.read(envelope) if small else await asyncio.to_thread(operation.read, envelope)
             key = headers.get(_IDEMPOTENCY_KEY)
             once = None if key is None else _idempotency(user, key, self._substance(envelope))
-            rows = await operation.service.call(rows, once)
-            version = envelope.version
-            if operation.one_way:
-                answer = _ACCEPTED
-            else:
-                write = operation.write
-                few = len(rows) <= _INLINE_ROWS
-                reply = write(rows, version) if few else await asyncio.to_thread(write, rows, version)
-                if envelope.mtom:
-                    reply, kind = await asyncio.to_thread(
-                        mtom.pack, reply, version.media_type, operation.binary_tags
-                    )
-                    answer = Answer(reply, 200, kind)
-                else:
-                    answer = Answer(reply, 200, version.content_type)
+            answer = await operation.service.reply(rows, once, partial(_soap_answer, operation, envelope))
         except Exception as error:
             return self._refuse(self._fault(error), content_type, envelope, began)
         self.traffic.record("ok", perf_counter() - began)
@@ -135,19 +123,15 @@ class Endpoint:
     ) -> Answer:
         user = await self._admit([], headers, address)
         operation = self._named(named)
-        read, write = json_api.read, json_api.write
+        read = json_api.read
         rows = (
             read(operation, body)
             if len(body) <= SMALL_BODY
             else await asyncio.to_thread(read, operation, body)
         )
         key = headers.get(_IDEMPOTENCY_KEY)
-        rows = await operation.service.call(rows, None if key is None else _idempotency(user, key, body))
-        return (
-            write(operation, rows)
-            if len(rows) <= _INLINE_ROWS
-            else await asyncio.to_thread(write, operation, rows)
-        )
+        once = None if key is None else _idempotency(user, key, body)
+        return await operation.service.reply(rows, once, partial(_json_answer, operation))
 
     def _named(self, name: str) -> Operation:
         operations = {each.name: each for each in self.contract.operations}
@@ -215,6 +199,25 @@ def refusal(fault: FaultError, content_type: str, prefix: str = PREFIX) -> Answe
     if content_type.partition(";")[0].strip().lower() == json_api.JSON:
         return json_api.fault(fault)
     return fault_answer(fault, version_for(content_type, fault), prefix)
+
+
+async def _soap_answer(operation: Operation, request: Envelope, rows: list[Row]) -> Answer:
+    if operation.one_way:
+        return _ACCEPTED
+    write, version = operation.write, request.version
+    reply = (
+        write(rows, version) if len(rows) <= _INLINE_ROWS else await asyncio.to_thread(write, rows, version)
+    )
+    if not request.mtom:
+        return Answer(reply, 200, version.content_type)
+    reply, kind = await asyncio.to_thread(mtom.pack, reply, version.media_type, operation.binary_tags)
+    return Answer(reply, 200, kind)
+
+
+async def _json_answer(operation: Operation, rows: list[Row]) -> Answer:
+    if len(rows) <= _INLINE_ROWS:
+        return json_api.write(operation, rows)
+    return await asyncio.to_thread(json_api.write, operation, rows)
 
 
 def _idempotency(user: str, key: str, request: bytes) -> Idempotency:
