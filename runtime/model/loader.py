@@ -79,8 +79,9 @@ def _add_workflows(project: Project, files: list[tuple[Folder, Table]]) -> None:
             linker.add(folder, name, partial(read, name, each))
     for section in project.registry.sections.values():
         for folder in project.folders.values() if section.workflow else ():
-            for name in folder.sections[section.key]:
-                linker.add(folder, name, partial(compiled, section, folder, name))
+            for entry in folder.sections[section.key]:
+                assert isinstance(entry, Text)
+                linker.add(folder, entry, partial(compiled, section, folder, entry))
     project.load_workflow = linker.load
     linker.load_all()
     project.load_workflow = None

@@ -20,6 +20,7 @@ def check(project: ProjectOption = None, as_json: JsonOption = False) -> None:
     """Validate the project and its overlays, without connecting to anything."""
     from runtime.workflow.environment_check import check_environment
     from runtime.workflow.unused import unused_parts
+    from wsh.deployment.declared import unused_entries
 
     loaded = loaded_project(project)
     findings = check_environment(loaded)
@@ -27,6 +28,7 @@ def check(project: ProjectOption = None, as_json: JsonOption = False) -> None:
     problems, notes = findings.problems, findings.notes
     # A part that seems unused may be read by one that could not be planned.
     warnings = Problems() if problems else unused_parts(findings.plans)
+    warnings.extend(() if problems else unused_entries(loaded))
     warnings.extend(shared)
     if as_json:
         found = {"problems": problems, "warnings": warnings, "notes": notes}

@@ -14,7 +14,7 @@ from runtime.model.definitions import SessionTask
 from runtime.model.names import Names
 from runtime.model.problems import unknown
 from runtime.model.project import Folder
-from runtime.model.workflows import Worklet, WorkletTask
+from runtime.model.workflows import Enclosing, WorkflowTask, Worklet
 from runtime.repository.roles import Role
 from runtime.repository.runs import History
 from runtime.repository.runs_records import Run
@@ -89,13 +89,22 @@ async def mapping_page(visit: Visit) -> web.StreamResponse:
     )
 
 
+def _may_open(visit: Visit, task: Enclosing) -> bool:
+    """Another folder's workflow is shown only to those who may see that folder."""
+    paths = (
+        [task.workflow_path] if isinstance(task, WorkflowTask) else [each.workflow for each in task.uses[-1:]]
+    )
+    return all(visit.may(Role.VIEWER, each.partition("/")[0]) for each in paths)
+
+
 async def workflow_page(visit: Visit) -> web.StreamResponse:
     query, folder = visit.request.query, _folder(visit)
     name, workflow = _named("workflow", visit.request.match_info["name"], folder.workflows)
     path = f"{folder.name}/{name}"
     body: Worklet = workflow
     if "worklet" in query:
-        worklets = Names((t.task_name, t.body) for t in workflow.all_tasks() if isinstance(t, WorkletTask))
+        inner = (t for t in workflow.all_tasks() if isinstance(t, Enclosing) and _may_open(visit, t))
+        worklets = Names((t.task_name, t.body) for t in inner)
         _, body = _named("worklet", query["worklet"], worklets)
     run, tasks = await _run(visit, [path])
     kept = {"run": str(run.id)} if run and "run" in query else {}
@@ -103,7 +112,7 @@ async def workflow_page(visit: Visit) -> web.StreamResponse:
     if body is not workflow:
         diagram.boxes[0].kind = "worklet"
     for box, task in zip(diagram.boxes[1:], body.tasks, strict=True):
-        if isinstance(task, WorkletTask):
+        if isinstance(task, Enclosing) and _may_open(visit, task):
             box.href = _address(visit, "workflows", path, worklet=task.task_name, **kept)
         elif isinstance(task, SessionTask):
             owner, _, mapping = task.session.rpartition("/")

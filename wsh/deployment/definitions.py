@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from runtime.model.document import Table, parse
+from wsh.catalog import REGISTRY
+from wsh.deployment.declared import NAMED_BY, texts_under
 
 KINDS = {
     "functions": "function",
@@ -17,8 +19,9 @@ KINDS = {
     "tasks": "reusable task",
     "worklets": "worklet",
     "workflows": "workflow",
-}
+} | {key: each.noun for key, each in REGISTRY.sections.items()}
 LISTED = ("reusable", "tasks")
+_NESTED = ("session", "worklet", "workflow")
 FILE, CONNECTION = "file", "connection"
 
 _CALL = re.compile(r"(?<=:UDF\.)\w+(?:\.\w+)?", re.IGNORECASE)
@@ -40,13 +43,19 @@ class Definition:
 
     @property
     def key(self) -> Key:
-        return self.section, self.folder.casefold(), self.name.casefold()
+        """An entry that compiles to a workflow shares the names of workflows."""
+        compiles = self.is_declared and REGISTRY.sections[self.section].workflow
+        return "workflows" if compiles else self.section, self.folder.casefold(), self.name.casefold()
+
+    @property
+    def is_declared(self) -> bool:
+        return self.section in REGISTRY.sections
 
     def rename(self, name: str) -> None:
         self.name = name
         if self.section in LISTED:
             kind = next(iter(self.body))
-            self.body["name" if "name" in self.body or kind in ("session", "worklet") else kind] = name
+            self.body["name" if "name" in self.body or kind in _NESTED else kind] = name
 
 
 @dataclass
@@ -71,7 +80,7 @@ class Reference:
             return
         folder, slash, old = self.text.rpartition("/")
         self.holder[self.at] = folder + slash + name
-        if self.at in ("session", "worklet"):  # Links and parameter files know the task by its name.
+        if self.at in _NESTED:  # Links and parameter files know the task by its name.
             self.holder.setdefault("name", old)
 
 
@@ -130,10 +139,15 @@ def references(definition: Definition) -> list[Reference]:
     for task in tasks_of(definition):
         wanted += [(task, "use", "tasks"), (task, "config", "configs")]
         if "use" not in task:
-            wanted += [(task, "session", "mappings"), (task, "worklet", "worklets")]
+            wanted += [
+                (task, "session", "mappings"),
+                (task, "worklet", "worklets"),
+                (task, "workflow", "workflows"),
+            ]
     for step in steps_of(definition).values():
         wanted.append((step, "use", "mapplets" if "mapplet" in step else "reusable"))
         wanted += [(step, key, FILE) for key in ("copybook", "schema", "wsdl")]
+        wanted.append((step, "topic", "topics"))
         if "python" in step or str(step.get("file")).endswith(".py"):
             wanted.append((step, "file", FILE))
     found = [Reference(to, str(at[key]), at, key) for at, key, to in wanted if isinstance(at.get(key), str)]
@@ -142,6 +156,9 @@ def references(definition: Definition) -> list[Reference]:
             found += [Reference("functions", call, holder, at) for call in _CALL.findall(holder[at])]
         if key in ("connection", "registry", "default", "initial"):
             found.append(Reference(CONNECTION, str(holder[at]), holder, at))
+    named = {CONNECTION: ("connections",)} | (NAMED_BY if definition.is_declared else {})
+    for section, keys in named.items():  # These are never pointed elsewhere.
+        found += [Reference(section, each, [each], 0) for each in texts_under(definition.body, keys)]
     return found
 
 

@@ -75,6 +75,12 @@ class _Installation:
                 f"{self.root} already has a different {names}; nothing was installed."
                 " Give --on-conflict rename, replace, reuse or skip"
             )
+        declared = next((each for each in incoming.values() if each.is_declared), None)
+        if clashes and declared and choice in ("rename", "skip"):
+            raise UsageError(
+                f"the pack has the {KINDS[declared.section]} {declared.name}, whose parts must keep their names and"
+                " stay together; nothing was installed. Give --on-conflict replace or reuse"
+            )
         directory, reasons = "", dict.fromkeys(existing, "already there")
         wanted = {*incoming, *files} - existing
         if choice == "replace":
@@ -94,7 +100,7 @@ class _Installation:
         elif choice and clashes:
             left = clashes if choice == "reuse" else conflicts.with_dependents(clashes, incoming)
             roots = [workflow_key(each) for each in self._bundle.manifest.workflows]
-            needed = conflicts.reached(roots, incoming, left)
+            needed = conflicts.reached([*incoming] if declared else roots, incoming, left)
             if not needed.isdisjoint(files):  # A schema's imports are named only in the schema.
                 needed |= files.keys() - left
             reasons |= dict.fromkeys(wanted - needed, "left out: nothing installed needs it")

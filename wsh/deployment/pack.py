@@ -13,6 +13,8 @@ from runtime.model.document import expand
 from runtime.model.overlays import SQL_OPTIONS
 from runtime.model.project import Project
 from wsh.deployment.bundle import Bundle, Manifest, is_definition, may_hold
+from wsh.deployment.conflicts import needs, reached
+from wsh.deployment.declared import NAMED_BY, texts_under
 from wsh.deployment.definitions import (
     CONNECTION,
     FILE,
@@ -43,6 +45,7 @@ def pack(project: Project, paths: Iterable[str]) -> Bundle:
         if (key := pending.pop()) in chosen or key not in known:
             continue
         chosen[key] = definition = known[key]
+        pending += _implied(definition, known)
         for reference in references(definition):
             if reference.section == FILE:
                 reference.holder[reference.at] = _add_file(project, definition, reference, files)
@@ -64,6 +67,21 @@ def pack(project: Project, paths: Iterable[str]) -> Bundle:
         connections=dict(sorted(connections.items())),
     )
     return Bundle(manifest, {name: as_yaml(folder_file(each)) for name, each in by_file}, files)
+
+
+def _implied(definition: Definition, known: dict[Key, Definition]) -> list[Key]:
+    """What an entry needs without naming it in full."""
+    if definition.section == "topics":  # Its tables have the columns that its publishers give them.
+        publications = (each for each in known.values() if each.section == "publications")
+        return [each.key for each in publications if definition.key in needs(each)]
+    if definition.section != "plans":
+        return []
+    # Containers name workflows by logical folders, which a plan may map.
+    containers = [known[key] for key in reached([definition.key], known, set()) if key in known]
+    bodies = [definition.body, *(each.body for each in containers if each.section == "containers")]
+    folders = {each.casefold() for each in texts_under(bodies, ("folder", "folders"))}
+    names = {each.rpartition("/")[2].casefold() for each in texts_under(bodies, NAMED_BY["workflows"])}
+    return [("workflows", folder, name) for folder in sorted(folders) for name in sorted(names)]
 
 
 def workflow_key(path: str) -> Key:

@@ -209,4 +209,4 @@ def _stand_in(real: type[Step]) -> type[Step]:
 @cache
 def registry_for_tests(real: Registry) -> Registry:
     steps = (_stand_in(each) for classes in real.steps.values() for each in classes)
-    return Registry(steps, real.connectors.values())
+    return Registry(steps, real.connectors.values(), real.sections.values())

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from runtime.registry import Registry
 from wsh.reference.functions import functions_page
+from wsh.reference.sections import section_links, section_page
 from wsh.reference.steps import connections_page, index_page, step_page
 
 DIRECTORY = Path("docs/reference")
@@ -13,10 +14,11 @@ _NOTICE = "<!-- Written by `python -m wsh.reference`. To change it, edit the dec
 def pages(registry: Registry) -> dict[str, str]:
     """Each page's text, by its path in the reference."""
     blocks = {
-        "README.md": index_page(registry),
+        "README.md": [*index_page(registry), *section_links(registry)],
         "functions.md": functions_page(),
         "connections.md": connections_page(registry),
     } | {f"steps/{kind}.md": step_page(kind, classes) for kind, classes in registry.steps.items()}
+    blocks |= {f"sections/{key}.md": section_page(each) for key, each in registry.sections.items()}
     return {path: "\n\n".join([_NOTICE, *filter(None, page)]) + "\n" for path, page in blocks.items()}
 
 

@@ -5,10 +5,11 @@ from collections.abc import Mapping as MappingOf
 from collections.abc import Sequence
 
 from runtime.engine.step import Step
-from runtime.model.definitions import FolderFile, Mapping, Mapplet, ProjectFile, SessionTask, UserFunction
+from runtime.model.definitions import Mapping, Mapplet, ProjectFile, SessionTask, UserFunction
 from runtime.model.ldap import Ldap
 from runtime.model.options import Options
 from runtime.model.overlays import SAME_EVERYWHERE
+from runtime.model.sections import folder_file
 from runtime.model.tables import TableDefinition
 from runtime.model.workflows import KINDS, Workflow, Worklet
 from runtime.registry import Registry
@@ -31,7 +32,9 @@ _CONFIG = SCALAR | {"description": "The set of keys under `configs` to start fro
 
 def folder_schema(registry: Registry) -> Schema:
     steps = [step for classes in registry.steps.values() for step in classes]
-    definitions = Definitions([FolderFile, *_SECTIONS.values(), *KINDS.values(), *steps])
+    file = folder_file(*registry.sections.values())
+    entries = _SECTIONS | {key: each.options for key, each in registry.sections.items()}
+    definitions = Definitions([file, *entries.values(), *KINDS.values(), *steps])
     override = definitions.add("override", definitions.some_keys(steps))
     definitions.keys(SessionTask)["overrides"]["additionalProperties"] = override
     step, reusable_step = _steps(definitions, registry)
@@ -40,13 +43,13 @@ def folder_schema(registry: Registry) -> Schema:
         definitions.keys(owner)["steps"]["items"] = step
     for flow in (Workflow, Worklet):
         definitions.keys(flow)["tasks"]["items"] = task
-    sections = definitions.keys(FolderFile)
-    for key, options in _SECTIONS.items():
+    sections = definitions.keys(file)
+    for key, options in entries.items():
         sections[key]["additionalProperties"] = definitions.reference(options)
     sections["reusable"]["items"] = reusable_step
     sections["tasks"]["items"] = reusable_task
     sections["configs"]["additionalProperties"] = definitions.some_keys([SessionTask])
-    return definitions.document("A file of a WSH folder", FolderFile)
+    return definitions.document("A file of a WSH folder", file)
 
 
 def project_schema(registry: Registry) -> Schema:

@@ -19,6 +19,7 @@ _NUMBER: Schema = {"type": "string", "pattern": r"^[-+]?\d[\d_.]*$|\$\{"}
 _TRUTH: Schema = {"type": "string", "pattern": r"^([Tt]rue|[Ff]alse|[Yy]es|[Nn]o|[Oo]n|[Oo]ff)$|\$\{"}
 _ALSO_READS: dict[str, list[Schema]] = {
     "_names_alone": [SCALAR, {"type": "array", "items": SCALAR}],
+    "_for_every_database": [SCALAR],
     "_unlimited": [{"const": "unlimited"}],
     "_in_any_case": [{"type": "string", "pattern": "[A-Z]"}],
 }

@@ -5,6 +5,7 @@ from datetime import datetime, tzinfo
 from runtime.engine.session import Summary
 from runtime.model.project import FolderWorkflow
 from runtime.model.tasks import ControlTask
+from runtime.model.workflows import KINDS
 from runtime.workflow.records import Status, TaskRun
 from wsdl.batch import replies
 from wsdl.batch.log_lines import UTF_8
@@ -15,7 +16,12 @@ from wsh.runs.supervisor import Run
 FAILED = 36331
 """PowerCenter's code for a run that a failed task has failed. Here it stands for every error."""
 
-_TYPES = {"raise_event": "EVENTRAISE", "event_wait": "EVENTWAIT", "control": "STOPWORKFLOW"}
+_TYPES = {
+    "raise_event": "EVENTRAISE",
+    "event_wait": "EVENTWAIT",
+    "control": "STOPWORKFLOW",
+    "workflow": "WORKLET",
+}
 
 
 def date(moment: datetime | None, zone: tzinfo) -> replies.DIServerDate | None:
@@ -175,4 +181,6 @@ def _task_type(workflow: FolderWorkflow, task: TaskRun) -> ETaskType:
         for each in workflow.definition.all_tasks()
     ):
         return ETaskType.ABORTWORKFLOW_TASK
+    if task.kind not in KINDS:  # An action is most like a command.
+        return ETaskType.COMMAND_TASK
     return ETaskType[f"{_TYPES.get(task.kind, task.kind.upper())}_TASK"]

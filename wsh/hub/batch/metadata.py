@@ -1,10 +1,11 @@
 """The operations that list what the project holds."""
 
+from runtime.model.tasks import Action
 from runtime.model.workflows import Enclosing, Worklet
 from wsdl.batch import replies, requests
 from wsh.hub.batch.caller import Caller
 
-_TYPES = {"raise_event": "EventRaise", "event_wait": "EventWait"}
+_TYPES = {"raise_event": "EventRaise", "event_wait": "EventWait", "workflow": "Worklet"}
 
 
 class Metadata:
@@ -44,7 +45,9 @@ def _tasks(worklet: Worklet, depth: int) -> list[replies.TaskInstanceInfo]:
     return [
         replies.TaskInstanceInfo(
             name=task.own_name,
-            type=f"{_TYPES.get(task.kind, task.kind.title())}Task",
+            type="CommandTask"
+            if isinstance(task, Action)
+            else f"{_TYPES.get(task.kind, task.kind.title())}Task",
             child_task=_tasks(task.body, depth - 1) if isinstance(task, Enclosing) and depth != 1 else [],
             is_valid=True,
         )
