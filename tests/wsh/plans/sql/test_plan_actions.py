@@ -16,12 +16,13 @@ from wsh.plans.sql.definitions import ActionDesign, TableDesign, TaskActions
 from wsh.plans.sql.work import TaskTable
 
 HOSTILE = "O'Hara\\'); DROP TABLE t; -- $$x $wsh$ getTableName() @DAC_ID wsh_reference_0_"
+ONE_TARGET = (TaskTable("dwh", "t"),)
 USE = TaskActions.read({"preceding": "a"})
 
 
 @pytest.fixture
 def run(work_in):
-    async def running(scratch, *blocks, tables=(TaskTable("dwh", "t"),), **rest):
+    async def running(scratch, *blocks, tables=ONE_TARGET, **rest):
         await run_task_actions(
             "preceding", work_in(scratch, actions={"A": blocks}, tables=tables, **rest), USE
         )
