@@ -29,6 +29,7 @@ from runtime.repository.runs_schema import HistoryConnection
 from runtime.repository.runs_workers import Worker, is_held, living_workers
 from runtime.workflow.planning import Occasion, plan_session
 from runtime.workflow.records import RunRequest, Status, TaskRun
+from runtime.workflow.resuming import ResumingWorkflow, resumed
 
 MAX_RECOVERIES = 3
 HANDED_OVER = "its worker stopped before it ended"
@@ -88,7 +89,7 @@ class History:
     ) -> Run:
         """Adds a waiting run. A command's is alive until `release`; any other is queued for the workers.
 
-        Raises AlreadyRunningError.
+        A `ResumingWorkflow` may get its unfinished run again instead. Raises AlreadyRunningError.
         """
         async with self.connection.transaction(alone=True) as database:
             return await self.add(database, workflow, request, origin, parameters)
@@ -106,6 +107,15 @@ class History:
         ):
             return fired[0]
         await self._make_way(database, workflow, request.instance, origin)
+        if isinstance(workflow.definition, ResumingWorkflow) and not (request.from_task or request.only_task):
+            token = await workflow.definition.unfinished_run(self.project, workflow.path)
+            for run in await self.select(database, "workflow = ? AND token = ?", workflow.path, token or ""):
+                await database.execute(
+                    bind("UPDATE wsh_workflow_runs SET firing = ? WHERE id = ?"), request.firing, run.id
+                )
+                run = replace(run, origin=origin, recoveries=0, request=resumed(run.request, request))
+                values = {**run.parameters, **(parameters or {})}
+                return await self.reopen(database, replace(run, parameters=values))
         # Each workflow's latest run is never pruned, so no id comes twice.
         [(last,)] = await database.fetch("SELECT MAX(id) FROM wsh_workflow_runs")
         run = Run(int(last or 0) + 1, workflow.path, request, Status.WAITING, datetime.now(UTC))

@@ -19,7 +19,9 @@ from wsh.cli.progress import progress_bars
 if TYPE_CHECKING:
     from runtime.engine.session import Summary
     from runtime.engine.start import Start
+    from runtime.model.project import FolderWorkflow, Project
     from runtime.workflow.records import TaskRun
+    from runtime.workflow.runner import RunOptions
 
 commands = typer.Typer()
 
@@ -76,7 +78,6 @@ def run(
     """Run one workflow. SIGTERM or Ctrl-C ends a stream after a commit, and SIGQUIT without one."""
     from runtime.workflow.records import RunRequest
     from runtime.workflow.runner import RunOptions
-    from wsh.runs.foreground import rehearse_here, run_here
 
     loaded = valid_project(project)
     moment = None if from_time is None else _moment(from_time, loaded.time_zone)
@@ -110,7 +111,21 @@ def run(
         rehearse=rehearse,
         rehearse_into=rehearse_into.absolute() if rehearse_into else RunOptions.rehearse_into,
     )
-    chosen = loaded.workflow(workflow)
+    run_workflow(loaded, loaded.workflow(workflow), options, recover=recover, as_json=as_json)
+
+
+def run_workflow(
+    loaded: "Project",
+    chosen: "FolderWorkflow",
+    options: "RunOptions",
+    *,
+    recover: bool = False,
+    as_json: bool,
+) -> None:
+    """In the foreground, with its progress and summary."""
+    from wsh.runs.foreground import rehearse_here, run_here
+
+    rehearse = options.rehearse
     with progress_bars(wanted=not as_json):
         if rehearse:
             recorded, running = None, run_async(rehearse_here(loaded, chosen, options))

@@ -36,8 +36,9 @@ async def run_here(
             run = await history.readmit(run)
         else:
             run = await history.admit(workflow, options.request, Origin.COMMAND, options.parameters)
+            options = replace(options, parameters=run.parameters, request=run.request)
         # Now, since the run may last for days or be killed.
-        action = "recover" if recover else "start"
+        action = "recover" if run.attempt > 1 else "start"
         await audit(project, Entry(local_user(), action, f"{workflow.path} run {run.id}"))
 
         def prepare(recorder: Recorder) -> WorkflowRun:
