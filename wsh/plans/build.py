@@ -8,6 +8,7 @@ from itertools import pairwise
 from runtime.model.names import Names
 from runtime.model.problems import DefinitionError, Problems
 from runtime.model.project import Project
+from runtime.model.tasks import START
 from wsh.plans.built import BuiltPlan, BuiltTask, Edge
 from wsh.plans.containers import container_named
 from wsh.plans.definitions import Container, PlanDesign
@@ -90,6 +91,11 @@ def _name(instances: list[Instance], taken: Names[None]) -> None:
     counts = Counter(each.name.casefold() for each in instances)
     for each in sorted(instances, key=lambda each: (counts[each.name.casefold()] > 1, each.name)):
         name = each.name if counts[each.name.casefold()] == 1 else f"{each.name}_{each.built.source}"
+        if "." in name + (each.built.group or "") or name.casefold() == START:
+            raise DefinitionError(
+                each.built.place,
+                f"'{name}' cannot be a task's name; use no dot in a task, group or source, and not '{START}'",
+            )
         each.built = replace(each.built, name=_unique(name, taken))
 
 

@@ -173,3 +173,9 @@ def test_two_names_of_one_database_hold_one_table(design):
     design.task("b", "east:x > Stg")
     design.task("a", "same:main.STG > fact")
     assert design.order() == {"b": [], "a": ["b"]}
+
+
+def test_a_dot_would_break_a_tasks_path(design):
+    design.task("a", "x > y")
+    design.tasks["a.b"] = design.tasks.pop("a")
+    assert "'a.b' cannot be a task's name" in design.problem()
