@@ -13,14 +13,16 @@ _IGNORED = ".wsh/\ndata/out/\n*.db\n*.db-*\n"
 
 
 def install_example(name: str, directory: Path) -> list[str]:
-    """Gives the files made. An example's `schema.sql` is applied to its embedded database."""
+    """Gives the files made. `schema.sql` makes `data/dwh.db`, and `data/X.sql` makes `data/X.db`."""
     names = [path.parent.name for path in _EXAMPLES.glob("*/wsh.yaml")]
     if name not in names:
         raise UsageError(unknown("example", name, names))
     source = _EXAMPLES / name
     files = sorted(path.relative_to(source).as_posix() for path in source.rglob("*") if path.is_file())
-    has_database = "schema.sql" in files
-    made = [*files, *(["data/dwh.db"] if has_database else [])]
+    scripts = {f"data/{script.stem}.db": script for script in sorted(source.glob("data/*.sql"))}
+    if "schema.sql" in files:
+        scripts["data/dwh.db"] = source / "schema.sql"
+    made = [*files, *scripts]
     if taken := [file for file in made if (directory / file).exists()]:
         raise UsageError(f"{directory / taken[0]} exists already; choose an empty directory")
     try:
@@ -33,7 +35,7 @@ def install_example(name: str, directory: Path) -> list[str]:
         raise UsageError(
             f"cannot write {error.filename}: {error.strerror}; choose another directory"
         ) from None
-    if has_database:
-        with closing(sqlite3.connect(directory / "data/dwh.db")) as database:
-            database.executescript((source / "schema.sql").read_text(encoding="utf-8"))
+    for file, script in scripts.items():
+        with closing(sqlite3.connect(directory / file)) as database:
+            database.executescript(script.read_text(encoding="utf-8"))
     return made

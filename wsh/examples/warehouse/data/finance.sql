@@ -1,0 +1,1 @@
+CREATE TABLE city_totals (city VARCHAR(20) PRIMARY KEY, sales INTEGER, euros NUMERIC(12,2));
