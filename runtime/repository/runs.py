@@ -113,9 +113,9 @@ class History:
                 await database.execute(
                     bind("UPDATE wsh_workflow_runs SET firing = ? WHERE id = ?"), request.firing, run.id
                 )
-                run = replace(run, origin=origin, recoveries=0, request=resumed(run.request, request))
+                again = replace(run, origin=origin, recoveries=0, request=resumed(run.request, request))
                 values = {**run.parameters, **(parameters or {})}
-                return await self.reopen(database, replace(run, parameters=values))
+                return await self.reopen(database, replace(again, parameters=values))
         # Each workflow's latest run is never pruned, so no id comes twice.
         [(last,)] = await database.fetch("SELECT MAX(id) FROM wsh_workflow_runs")
         run = Run(int(last or 0) + 1, workflow.path, request, Status.WAITING, datetime.now(UTC))

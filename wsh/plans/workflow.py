@@ -32,11 +32,12 @@ def plan_workflow(project: Project, folder: Folder, name: Text, entry: PlanDesig
     for task in plan.tasks:
         if task.name.casefold() in (FIRST, LAST):
             raise DefinitionError(task.place, f"every plan has its own '{task.name}'; rename the task")
-        after = [Text(edge.task, task.place) for edge in task.after] or [first]
+        # Each waits for the start itself: a recovery would give a task its old turn, though the start refused.
+        after = [first, *(Text(edge.task, task.place) for edge in task.after)]
         worklet = WorkletTask(worklet=Text(task.name, task.place), after=dict.fromkeys(after))
         tasks.append(worklet.enclose(_worklet(plan, routes, task)))
     awaited = {edge.task for task in plan.tasks for edge in task.after}
-    ends = [each.own_name for each in tasks[1:] if each.own_name not in awaited] or [first]
+    ends = [each.own_name for each in tasks if each.own_name not in awaited]
     tasks.append(EndPlan(name=last, path=plan.path, after=dict.fromkeys(ends), fail_parent_if_not_run=True))
     return PlanWorkflow(
         description=entry.description,
