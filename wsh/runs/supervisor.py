@@ -66,6 +66,7 @@ class Supervisor:
         self._processes = RunProcesses(self.history, self._nudge)
         self._closing = False
         self._watcher: asyncio.Task[None] | None = None
+        self._retention: asyncio.Task[None] | None = None
         self.streams = {
             each.path: ContinuousWorkflow(project, each, self.name)
             for each in project.workflows()
@@ -86,6 +87,7 @@ class Supervisor:
         for stream in self.streams.values():
             stream.start()
         self._watcher = asyncio.create_task(self._watch())
+        self._retention = asyncio.create_task(self._apply_retention())
 
     def use(self, project: Project) -> None:
         """Takes a reloaded project. Runs under way keep theirs, and `streams` is left to the scheduler."""
@@ -97,6 +99,9 @@ class Supervisor:
         self._nudge.set()
         if self._membership:
             await self._membership.stop_offering()
+        if self._retention:
+            self._retention.cancel()
+            await asyncio.wait([self._retention])
         if self._watcher:
             await self._watcher
         await asyncio.gather(self._processes.close(), *(each.stop() for each in self.streams.values()))
@@ -192,6 +197,15 @@ class Supervisor:
         finally:
             await store.close()
         return state.on if state and state.enabled == schedule.enabled else schedule.enabled
+
+    async def _apply_retention(self) -> None:
+        """Apart from the watcher, since it may wait for a publication."""
+        while True:
+            await asyncio.sleep(_PRUNE_SECONDS)
+            if any(each.sections.get("topics") for each in self._project.folders.values()):
+                from wsh.topics.retention import apply_all_retention
+
+                await apply_all_retention(self._project)
 
     async def _watch(self) -> None:
         looks_at, prunes_at, failing = time.monotonic() + _WATCH_SECONDS, 0.0, False

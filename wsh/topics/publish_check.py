@@ -68,7 +68,15 @@ def check_publication(project: Project, folder: Folder, name: Text, entry: Publi
         except UsageError:
             cause = "`files` takes no parameter but a $PM…Dir; write the path out"
             raise DefinitionError(entry.files.place, cause) from None
-    if entry.workflow and not list(_writers(project, f"{folder.name}/{name}", topic)):
+    writers = list(_writers(project, f"{folder.name}/{name}", topic))
+    for writer, place in writers:
+        if other := writer.target_that_would_repeat():
+            raise DefinitionError(
+                place,
+                f"a failed publication takes this mapping's variables back, and '{other}' would then get its"
+                " rows twice; write that target in another mapping",
+            )
+    if entry.workflow and not writers:
         raise DefinitionError(
             entry.workflow.place, f"'{entry.workflow}' publishes nothing; add a `publish` step to a mapping"
         )

@@ -6,7 +6,7 @@ import time
 from runtime.contracts.database import Database, TableInfo, bind
 from runtime.contracts.resource import Session
 from runtime.contracts.rows import Batch
-from runtime.contracts.targets import Writer
+from runtime.contracts.targets import Rejected, Writer
 from runtime.engine.plan import Plan
 from runtime.engine.state_format import encode
 from runtime.engine.variables import VARIABLES, SavedVariables
@@ -108,8 +108,17 @@ class DraftWriter(Writer):
         async with open_store(self._project) as store:
             await open_draft(store.catalog, self._draft)
 
+    def target_that_would_repeat(self) -> str | None:
+        """Its rows stay when the draft is swept and the session's variables go back."""
+        others = (each for each in self._plan.targets if not isinstance(each.writer, DraftWriter | Rejected))
+        return next((each.step for each in others), None) if self._has_variables else None
+
+    @property
+    def _has_variables(self) -> bool:
+        return any(isinstance(each, SavedVariables) for each in self._plan.resources)
+
     async def _variables(self) -> str:
-        if not any(isinstance(each, SavedVariables) for each in self._plan.resources):
+        if not self._has_variables:
             return ""
         saved = await self._session.store.load_state(VARIABLES)
         return encode((self._plan.target_connections[0], self._session.id, tuple(saved.items())))

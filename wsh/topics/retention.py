@@ -2,7 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 
+import structlog
+
 from runtime.contracts.database import bind
+from runtime.errors import WshError
 from runtime.model.project import Project
 from runtime.repository.runs_records import stamp
 from runtime.repository.runs_workers import is_held
@@ -19,10 +22,12 @@ LEAST_DRAFT_SECONDS = 86400.0
 
 async def apply_all_retention(project: Project) -> None:
     """For topics that no publication has tidied lately."""
-    if known := topics(project):
-        async with open_store(project) as store:
-            for topic in known:
+    for topic in topics(project):
+        try:
+            async with open_store(project) as store:
                 await apply_retention(store, topic)
+        except WshError as error:
+            structlog.get_logger().warning("old instances stay for now", topic=topic.path, error=str(error))
 
 
 async def apply_retention(store: Store, topic: FolderTopic) -> list[int]:

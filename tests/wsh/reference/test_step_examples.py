@@ -60,7 +60,7 @@ async def test_each_step_has_an_example_that_gives_what_it_shows(scratch, step, 
         if "connection: web" in example.steps:
             connect(scratch, await servers.enter_async_context(serving(zones)))
         for workflow in example.runs:
-            lines = await (reply_of(scratch) if is_service else scratch.run(workflow))
+            lines = await (reply_of(scratch) if is_service else scratch.prepare(workflow).run())
 
     if example.query:
         lines = as_csv(await scratch.rows(example.query))

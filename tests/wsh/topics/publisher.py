@@ -4,23 +4,26 @@ import textwrap
 
 import pytest
 
+from runtime.model.loader import load_project
 from runtime.repository.runs import History
 from runtime.repository.runs_recorder import RecordedRun
 from runtime.repository.runs_records import Origin
 from runtime.workflow.runner import RunOptions, WorkflowRun
 from tests.projects import Scratch
+from wsh.backup.tables import own_tables
+from wsh.catalog import REGISTRY
 from wsh.topics.store import REPOSITORY, open_store
 
 
 class Publishing(Scratch):
     def shape(self, columns="id: integer, name: string", *, topic="", publication="", steps="", extra=""):
-        """The workflow's second task fails while there is a file `broken`."""
+        """The workflow's second task fails after `break_run`."""
         self.write(
             "f/m.yaml",
             f"topics:\n  t: {{{topic}}}\n"
             f"publications:\n  p: {{topic: t, workflow: w, {publication}}}\n"
             "workflows:\n  w:\n    tasks:\n      - session: m\n"
-            "      - {decision: sound, condition: TRUE}\n      - session: guard\n"
+            "      - session: guard\n"
             "mappings:\n"
             "  guard:\n    steps:\n      - {source: s, file: guard.csv, columns: {n: integer}}\n"
             "      - {target: o, file: guarded.csv, columns: [n]}\n"
@@ -49,7 +52,7 @@ class Publishing(Scratch):
             )
 
     def store(self):
-        return open_store(self.load())
+        return open_store(load_project(self.root, REGISTRY))
 
     async def ids(self):
         async with self.store() as store:
@@ -66,8 +69,6 @@ class Publishing(Scratch):
 
     async def stored_rows(self, place=REPOSITORY):
         """In the publication repository, visible or not."""
-        from wsh.backup.tables import own_tables
-
         async with self.store() as store:
             database = await store.database(place)
             names = [

@@ -11,6 +11,7 @@ from runtime.repository.store import MAIN, open_apart
 from tests.wsh.topics import publisher
 from wsh.backup.restoring import restore
 from wsh.backup.taking import back_up
+from wsh.runs import supervisor
 from wsh.topics import files, retention
 from wsh.topics import publishing as protocol
 from wsh.topics.definitions import topic_named
@@ -153,6 +154,13 @@ async def test_publish_outside_a_publication_is_refused(publishing):
         ({"topic": "connection: events"}, "cannot keep a topic"),
         ({"columns": "a b: string, a-b: string"}, "two ports would be the column a_b"),
         ({"steps": "- {target: o, file: o.csv, columns: [id]}"}, "publishes nothing"),
+        (
+            {
+                "steps": "- publish: items\n- {target: o, connection: dwh, table: o, columns: [id]}",
+                "extra": "    variables: {$$LAST: {type: integer, aggregation: max}}",
+            },
+            "'o' would then get its rows twice",
+        ),
         ({"publication": "files: x"}, "either `workflow`"),
     ],
 )
@@ -321,3 +329,32 @@ async def test_no_instance_id_comes_twice_after_a_restore(publishing):
     await restore(publishing.load(), publishing.root / "backup.zip", replace=True)
     await publishing.start()
     assert await publishing.ids() == [1, 3]
+
+
+async def test_two_steps_fill_one_table_with_an_awkward_name(publishing):
+    publishing.shape(
+        steps='- {publish: "2026 order-lines", columns: [id]}\n- {publish: more, as: 2026 Order.Lines}'
+    )
+    await publishing.start(ONE)
+    assert await publishing.read(1, "id", "name", table="_2026_order_lines") == [(1, None), (1, "a")]
+
+
+async def test_the_hub_applies_retention_to_an_idle_topic(publishing, monkeypatch):
+    publishing.shape()
+    await publishing.start(ONE)
+    publishing.shape(topic="retention: 0s")
+    applied, apply = asyncio.Event(), retention.apply_all_retention
+
+    async def and_tell(project):
+        await apply(project)
+        applied.set()
+
+    monkeypatch.setattr(retention, "apply_all_retention", and_tell)
+    monkeypatch.setattr(supervisor, "_PRUNE_SECONDS", 0.01)
+    hub = supervisor.Supervisor(publishing.load())
+    await hub.open()
+    try:
+        await asyncio.wait_for(applied.wait(), 60)
+    finally:
+        await hub.close()
+    assert (await publishing.ids(), await publishing.stored_rows()) == ([], 0)
