@@ -154,7 +154,9 @@ async def _described(project: "Project", paths: list[str]) -> list[dict[str, Any
         for path in paths:
             instances = [
                 {
-                    "id": each.id, "publication": each.publication, "run": each.run_id,
+                    "id": each.id,
+                    "publication": each.publication,
+                    "run": each.run_id,
                     "published": each.published.astimezone(project.time_zone).isoformat(" ", "seconds"),
                     "tables": [
                         {"name": table.name, "rows": table.rows, "columns": table.types, "flags": table.flags}

@@ -3,12 +3,13 @@
 import time
 import uuid
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from runtime.model.document import Text
 from runtime.repository.subscriptions import Delivery, Progress, Subscribers
 from runtime.workflow.context import ActionContext
-from wsh.topics.definitions import full_path
-from wsh.topics.store import Event, Store, open_store
+from wsh.topics.definitions import find_topic, full_path
+from wsh.topics.store import Event, EventStatus, Store, open_store
 from wsh.topics.subscription_definitions import EventFilter, FolderRule
 from wsh.topics.subscription_stages import amend, delivery_of, run_stage
 
@@ -28,6 +29,18 @@ async def next_match(store: Store, rule: FolderRule, since: float, after: int) -
             if fits and not await _is_repeated(store, event, after):
                 return after, event
     return after, None
+
+
+async def next_late(store: Store, rule: FolderRule, progress: Progress) -> tuple[str, int] | None:
+    """A topic and the instance that is overdue. The rule's position is the last one that it has reported."""
+    wanted = rule.definition.when
+    for topic in (find_topic(store.project, each).path for each in wanted.topic):
+        latest = await store.where(topic, "1 = 1 ORDER BY id DESC LIMIT 1")
+        awaited = latest[0].id + 1 if latest else 1
+        since = latest[0].published.timestamp() if latest else progress.since + LOOK_BACK
+        if wanted.late and time.time() > since + wanted.late and progress.position(topic) < awaited:
+            return topic, awaited
+    return None
 
 
 def _matches(wanted: EventFilter, event: Event) -> bool:
@@ -55,16 +68,28 @@ async def answer(context: ActionContext, rule: FolderRule) -> None:
         await enrol(subscribers, rule)
         turn = await subscribers.take_turn(rule.path)
         while True:
-            if not (progress := turn.progress).delivery:
-                change, event = await next_match(store, rule, progress.since, progress.change)
-                delivery = Delivery(uuid.uuid4().hex, _facts(event)) if event else None
-                await turn.save(replace(progress, change=change, delivery=delivery))
-                if not delivery:
+            if not turn.progress.delivery:
+                await turn.save(await _advanced(store, rule, turn.progress))
+                if not turn.progress.delivery:
                     return
             await amend(turn, tries=delivery_of(turn).tries + 1)
             context.log.info("answering an event", id=delivery_of(turn).facts["event_id"])
             await run_stage(context, turn, "workflow", definition.workflow, definition.parameters)
             await turn.save(replace(turn.progress, delivery=None))
+
+
+async def _advanced(store: Store, rule: FolderRule, progress: Progress) -> Progress:
+    """With a delivery, if anything waits."""
+    event = None
+    if not rule.definition.when.late:
+        change, event = await next_match(store, rule, progress.since, progress.change)
+        progress = replace(progress, change=change)
+    elif late := await next_late(store, rule, progress):
+        (topic, number), now = late, datetime.now(UTC)
+        message = f"instance {number} of {topic} is late"
+        event = Event(0, "publication", topic, topic, EventStatus.DELAYED, number, 0, 1, 0, message, now, now)
+        progress = replace(progress, positions=progress.positions | {topic: number})
+    return replace(progress, delivery=Delivery(uuid.uuid4().hex, _facts(event)) if event else None)
 
 
 def _facts(event: Event) -> dict[str, str]:

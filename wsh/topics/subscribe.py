@@ -109,7 +109,8 @@ class Subscribe(Step):
 
 def _subscribed(build: Builder) -> list[FolderTopic]:
     """The topics of the subscriptions that run the mapping being planned."""
-    project, mapping, found = build.project, full_path(build.task.session).casefold(), {}
+    project, mapping = build.project, full_path(build.task.session).casefold()
+    found: dict[str, FolderTopic] = {}
     for each in subscriptions(project):
         for reference in filter(None, (each.definition.workflow, each.definition.after)):
             sessions = project.find_workflow(reference).definition.sessions

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from runtime.model.options import Name, OneOrMore, Options
+from runtime.model.options import Duration, Name, OneOrMore, Options
 from runtime.model.project import Project
 from runtime.model.schedules import Schedule
 from wsh.topics.definitions import FolderTopic, _entries, _named, find_topic
@@ -63,11 +63,21 @@ class Subscription(Options):
 class EventFilter(Options):
     """An event matches if it fits every key that is given."""
 
-    status: OneOrMore[EventStatus] = Field(min_length=1)
+    status: OneOrMore[EventStatus] = Field(default_factory=list)
+    late: Duration | None = None
+    """In place of `status`: a `topic` has had no new instance for this long."""
     topic: OneOrMore[Name] = Field(default_factory=list)
     publication: OneOrMore[Name] = Field(default_factory=list)
     subscription: OneOrMore[Name] = Field(default_factory=list)
     """With `publication` too, the events of either match."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.status) == bool(self.late):
+            raise ValueError("give either `status` or `late`")
+        if self.late and (not self.topic or self.publication or self.subscription):
+            raise ValueError("`late` goes with `topic` alone")
+        return self
 
 
 class Rule(Options):

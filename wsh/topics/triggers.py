@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 
 from runtime.model.project import FolderWorkflow, Project
 from runtime.repository.subscriptions import Subscribers
-from wsh.topics.rules import enrol, next_match
+from wsh.topics.rules import enrol, next_late, next_match
 from wsh.topics.store import Store, open_store
 from wsh.topics.subscription_consuming import next_instances
 from wsh.topics.subscription_definitions import FolderRule, FolderSubscription, rules, subscriptions
@@ -41,6 +41,8 @@ class TopicTriggers:
             return True
         if isinstance(entry, FolderSubscription):
             return all((await next_instances(store, entry, progress)).values())
+        if entry.definition.when.late:
+            return await next_late(store, entry, progress) is not None
         after = max(progress.change, self._passed.get(entry.path, 0))
         change, event = await next_match(store, entry, progress.since, after)
         self._passed[entry.path] = change - 1 if event else change

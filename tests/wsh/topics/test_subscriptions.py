@@ -332,6 +332,22 @@ async def test_replicas_start_a_subscriber_once_retry_it_and_report_it_once(scra
     assert scratch.lines("told") == ["f/s 1"]
 
 
+async def test_a_late_topic_is_reported_once_for_each_silence(scratch):
+    rule = """
+        rules:
+          soon: {when: {topic: a, late: 1ms}, workflow: alert}
+          daily: {when: {topic: a, late: 1d}, workflow: alert}
+        workflows:
+          alert: {variables: {$$EVENT_MESSAGE: string}, tasks: [{command: c, run: "echo $$EVENT_MESSAGE >> told"}]}
+    """
+    define(scratch, more=rule)
+    for _ in range(2):
+        await publish(scratch, "1,x")
+        for name in ("daily", "soon", "soon"):
+            await run(scratch, name)
+    assert scratch.lines("told") == ["instance 2 of f/a is late", "instance 3 of f/a is late"]
+
+
 def test_the_commands(scratch, monkeypatch):
     def wsh(*arguments):
         result = CliRunner().invoke(app, [*arguments, "--project", str(scratch.root)], catch_exceptions=False)
