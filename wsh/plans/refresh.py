@@ -52,7 +52,10 @@ class PlanRoutes(Routes):
             (
                 each.name,
                 each.digest,
-                *map(sorted, (each.primary, each.writes, each.truncates.items(), each.modes)),
+                sorted(each.modes),
+                sorted(each.primary),
+                sorted(each.writes),
+                sorted(each.truncates.items()),
             )
             for each in self.loads
         )

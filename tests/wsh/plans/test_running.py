@@ -1,0 +1,187 @@
+import asyncio
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from runtime.errors import WshError
+from runtime.model.loader import load_project
+from runtime.repository.runs import History
+from runtime.repository.runs_records import Origin
+from runtime.workflow.records import RunRequest
+from runtime.workflow.runner import RunOptions
+from wsh.catalog import REGISTRY
+from wsh.plans.built import find_plan
+from wsh.plans.refresh import reset_dates, standing
+from wsh.plans.refresh_claims import abandon
+from wsh.runs.foreground import run_here
+
+DESIGN = """
+mappings:
+  extract:
+    parameters: {$$LAST_REFRESH: datetime}
+    steps:
+      - {source: orders, connection: oltp, table: orders, columns: {id: integer, amount: integer, changed: datetime}}
+      - {filter: recent, condition: changed > $$LAST_REFRESH}
+      - {target: stg, connection: dwh, table: stg, columns: [id, amount]}
+  insert:
+    steps:
+      - {source: stg, connection: dwh, table: stg, columns: {id: integer, amount: integer}}
+      - {target: fact, connection: dwh, table: fact, columns: [id, amount]}
+  merge:
+    steps:
+      - {source: stg, connection: dwh, table: stg, columns: {id: integer, amount: integer}}
+      - {target: fact, connection: dwh, table: fact, columns: [id, amount], rows: update, update: else_insert}
+workflows:
+  extract: {tasks: [{session: extract}]}
+  insert: {tasks: [{session: insert}, {command: gate, run: test ! -e broken}]}
+  merge: {tasks: [{session: merge}, {command: gate, run: test ! -e broken}]}
+containers:
+  c:
+    tables: {fact: {type: fact}}
+    subject_areas: {sales: {facts: fact}}
+    actions:
+      preceding: "INSERT INTO trail VALUES ('preceding')"
+      success: "INSERT INTO trail VALUES ('success')"
+      failure: "INSERT INTO trail VALUES ('failure')"
+      undo: ["INSERT INTO trail VALUES ('restart')", DELETE FROM fact]
+    tasks:
+      extract: {phase: extract_fact, workflow: extract, truncate: {stg: always}}
+      load:
+        phase: load_fact
+        full: insert
+        incremental: merge
+        truncate: {fact: full}
+        actions: {preceding: preceding, success: success, failure: failure RESTART}
+plans:
+  other: {sources: {east: {container: c, connections: {oltp: dwh}}}}
+  nightly:
+    sources:
+      east: {container: c, connections: {oltp: dwh}}
+"""
+WEST = "      west: {container: c, priority: 2, connections: {oltp: west}}\n"
+ORDERS = "CREATE TABLE orders (id INTEGER, amount INTEGER, changed TIMESTAMP)"
+
+
+def design(scratch, restart="", sources=""):
+    scratch.write("f/plan.yaml", DESIGN.replace(" RESTART", restart) + sources)
+
+
+async def set_up(scratch, restart=""):
+    design(scratch, restart)
+    scratch.write("wsh.yaml", (scratch.root / "wsh.yaml").read_text() + "  west: sqlite:west.db\n")
+    await scratch.sql(
+        ORDERS,
+        "CREATE TABLE stg (id INTEGER, amount INTEGER)",
+        "CREATE TABLE fact (id INTEGER PRIMARY KEY, amount INTEGER)",
+        "CREATE TABLE trail (what VARCHAR(20))",
+        "INSERT INTO orders VALUES (1, 10, '2020-01-01 00:00:00'), (2, 20, '2020-01-01 00:00:00')",
+    )
+
+
+async def start(scratch, plan="nightly"):
+    project = load_project(scratch.root, REGISTRY)
+    run, _ = await run_here(project, project.workflow(f"f/{plan}"), RunOptions(), recover=False)
+    return run
+
+
+async def fail(scratch):
+    scratch.write("broken", "")
+    with pytest.raises(WshError, match="gate"):
+        await start(scratch)
+    (scratch.root / "broken").unlink()
+
+
+async def now(scratch):
+    project = load_project(scratch.root, REGISTRY)
+    return await standing(project, find_plan(project, "nightly"))
+
+
+async def facts(scratch):
+    return dict(await scratch.rows("SELECT id, amount FROM fact"))
+
+
+async def trail(scratch):
+    return " ".join(what for (what,) in await scratch.rows("SELECT what FROM trail"))
+
+
+async def test_full_then_incremental_with_a_source_added_and_then_reset(warehouse):
+    await set_up(warehouse)
+    await start(warehouse)
+    assert await facts(warehouse) == {1: 10, 2: 20}
+    await warehouse.sql("UPDATE orders SET amount = 11, changed = '2999-01-01 00:00:00' WHERE id = 1")
+    design(warehouse, sources=WEST)
+    project = warehouse.load()
+    west = await project.connector("west").connect(project.root, project.time_zone)
+    await west.execute(ORDERS)
+    await west.execute("INSERT INTO orders VALUES (3, 30, '2019-01-01 00:00:00')")
+    await west.close()
+    await start(warehouse)
+    assert await warehouse.rows("SELECT id FROM stg ORDER BY id") == [(1,), (3,)]
+    assert await facts(warehouse) == {1: 11, 2: 20, 3: 30}
+    assert await reset_dates(project, find_plan(project, "nightly"), ["FACT"]) == ["dwh:fact"]
+    assert {each.mode for each in (await now(warehouse)).turns.values()} == {"full"}
+
+
+async def test_any_start_goes_on_with_the_failed_run_and_loads_nothing_twice(scratch):
+    await set_up(scratch)
+    await fail(scratch)
+    await fail(scratch)
+    assert [each.refreshed for each in (await now(scratch)).tables] == [None] * 3
+    with pytest.raises(WshError, match="run 1 of f/nightly has not finished with tables"):
+        await start(scratch, "other")
+    await scratch.sql("DELETE FROM orders")
+    assert (await start(scratch)).id == 1
+    assert await facts(scratch) == {1: 10, 2: 20}
+    assert await trail(scratch) == "preceding failure failure success"
+    assert all(each.refreshed for each in (await now(scratch)).tables)
+
+
+async def test_a_restart_action_is_followed_by_the_whole_workflow(scratch):
+    await set_up(scratch, ", restart: undo")
+    await fail(scratch)
+    await start(scratch)
+    assert await facts(scratch) == {1: 10, 2: 20}
+    assert await trail(scratch) == "preceding failure restart preceding success"
+
+
+async def test_a_firing_takes_up_the_failed_run_once(scratch):
+    await set_up(scratch)
+    await fail(scratch)
+    project = load_project(scratch.root, REGISTRY)
+    async with History(project) as history:
+        for _ in range(2):
+            run = await history.admit(project.workflow("f/nightly"), RunRequest(firing="x"), Origin.HUB)
+            assert (run.id, run.attempt, run.request.firing) == (1, 2, "x")
+
+
+async def test_an_edited_plan_is_refused_until_its_run_is_abandoned(scratch):
+    await set_up(scratch)
+    await fail(scratch)
+    design(scratch, sources="      east2: {container: c, connections: {oltp: west}}\n")
+    with pytest.raises(WshError, match="have changed since run 1 began"):
+        await start(scratch)
+    design(scratch)
+    project = load_project(scratch.root, REGISTRY)
+    await abandon(project, "nightly")
+    with pytest.raises(WshError, match="abandoned"):
+        await run_here(project, project.workflow("f/nightly"), RunOptions(), recover=True)
+    assert (await start(scratch)).id == 2
+    assert await facts(scratch) == {1: 10, 2: 20}
+
+
+async def test_plans_with_the_same_tables_take_turns(scratch):
+    await set_up(scratch)
+    await asyncio.gather(start(scratch), start(scratch, "other"))
+    assert await trail(scratch) == "preceding success preceding success"
+    assert await facts(scratch) == {1: 10, 2: 20}
+
+
+@pytest.mark.parametrize("warehouse", ["postgres"], indirect=True)
+async def test_the_date_is_before_a_transaction_that_was_open_in_the_source(warehouse):
+    await set_up(warehouse)
+    async with warehouse.database() as database:
+        await database.begin()
+        await database.fetch("SELECT pg_sleep(1.1)")
+        before = datetime.now(UTC) - timedelta(seconds=2)
+        await start(warehouse)
+    assert all(each.refreshed < before for each in (await now(warehouse)).tables)
