@@ -23,6 +23,7 @@ from runtime.model.document import Text
 from runtime.model.names import Names
 from runtime.model.problems import DefinitionError, InvalidProjectError
 from runtime.model.project import FolderWorkflow, Project
+from runtime.model.workflows import Enclosing, WorkflowTask
 from runtime.workflow.ledgers import usual_occasion
 from runtime.workflow.planning import Occasion, plan_session
 from wsh.ddl.dialects import dialect_of
@@ -30,6 +31,7 @@ from wsh.ddl.in_sql import tables_in
 from wsh.ddl.steps import Usage, noting
 from wsh.plans.built import Role
 
+_PARAMETER = re.compile(r"\$+\w+")
 _A_DATE = "1900-01-01 00:00:00"
 _CHANGES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.TruncateTable)
 
@@ -50,7 +52,7 @@ class Lineage:
     uses: list[Use] = field(default_factory=list)
     connections: set[str] = field(default_factory=set)
     parameters: set[str] = field(default_factory=set)
-    """That it declares, in small letters."""
+    """That it uses, in small letters."""
     unreadable: list[Text] = field(default_factory=list)
     """Steps with SQL that cannot be parsed."""
 
@@ -78,9 +80,18 @@ class Survey:
 
     def of(self, workflow: FolderWorkflow, parameters: Mapping[str, str]) -> Lineage:
         """Raises InvalidProjectError."""
-        found = Lineage(parameters={each.casefold() for each in workflow.definition.variables})
+        around: dict[str, Enclosing] = {
+            t.task_name: t for t in workflow.definition.all_tasks() if isinstance(t, Enclosing)
+        }
+        # Variables, commands, emails and file names may all take a parameter.
+        written = repr([workflow.definition, *(each.body for each in around.values())])
+        found = Lineage(parameters=set(_PARAMETER.findall(written.casefold())))
         for session in workflow.definition.sessions:
-            found.add(self._session(workflow, session, parameters))
+            given = Names(parameters.items())
+            for task in (around[each.task] for each in session.uses):
+                assert isinstance(task, WorkflowTask)
+                given.update([(name, given.get(value, value)) for name, value in task.parameters.items()])
+            found.add(self._session(workflow, session, given))
         found.uses = [
             replace(each, name=REFERENCE.sub(lambda name: parameters.get(name[0], name[0]), each.name))
             if each.is_file
@@ -100,7 +111,7 @@ class Survey:
             self._choosers[mapping] = sorted(self._choosing(session))
         choosers = self._choosers[mapping]
         given = self._given(workflow, session, parameters) if choosers else None
-        key = mapping, *session.mapped_connections.items(), *((given or {}).get(each) for each in choosers)
+        key = mapping, *session.mapped_connections.items(), *(given.get(each) for each in choosers if given)
         if key not in self._mappings:
             try:
                 plan = plan_session(self._project, workflow, session, Occasion(given))
@@ -128,7 +139,7 @@ class Survey:
         fragments = (
             name for part in parts for name, each in part.parameters.items() if each.fragment == "sql"
         )
-        return {*re.findall(r"\$+\w+", names), *fragments}
+        return {*_PARAMETER.findall(names), *fragments}
 
     def _given(
         self, workflow: FolderWorkflow, session: SessionTask, parameters: Mapping[str, str]

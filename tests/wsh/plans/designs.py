@@ -38,7 +38,7 @@ class Design:
     def __init__(self, root):
         self.root = root
         self.connections = dict(CONNECTIONS)
-        self.mappings, self.tasks = {}, {}
+        self.mappings, self.workflows, self.tasks = {}, {}, {}
         self.container = {"tasks": self.tasks, "tags": {"all": {"include_tasks": True}}}
         self.container["subject_areas"] = {"all": {"tags": "all"}}
         self.containers = {"c": self.container}
@@ -60,7 +60,7 @@ class Design:
         workflows = {f"wf_{name}": {"tasks": [{"session": name}]} for name in self.mappings}
         files = {
             "wsh.yaml": {"name": "test", "connections": self.connections},
-            "f/loads.yaml": {"mappings": self.mappings, "workflows": workflows},
+            "f/loads.yaml": {"mappings": self.mappings, "workflows": workflows | self.workflows},
             "f/plan.yaml": {"containers": self.containers, "plans": {"p": {"sources": self.sources}}},
         }
         (self.root / "f").mkdir(exist_ok=True)

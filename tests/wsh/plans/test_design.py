@@ -179,3 +179,20 @@ def test_a_dot_would_break_a_tasks_path(design):
     design.task("a", "x > y")
     design.tasks["a.b"] = design.tasks.pop("a")
     assert "'a.b' cannot be a task's name" in design.problem()
+
+
+def test_a_workflow_inside_another_has_that_ones_parameters_and_connections(design):
+    design.task("a", "east:$$TABLE > fact", workflow="outer")
+    design.mappings["a"]["parameters"] = {"$$TABLE": {"default": "usual"}}
+    inner = {"workflow": "wf_a", "parameters": {"$$TABLE": "chosen"}, "connections": {"east": "west"}}
+    design.workflows["outer"] = {"tasks": [inner]}
+    assert ("west", "chosen", "source") in tables(design.built()["a"])
+
+
+def test_a_parameter_in_a_command_keeps_sources_apart(design):
+    design.two_sources()
+    design.task("a", "x > y")
+    design.workflows["wf_a"] = {"tasks": [{"command": "fetch", "run": "echo $$ID"}, {"session": "a"}]}
+    for number, source in enumerate(design.sources.values()):
+        source["parameters"] = {"$$ID": number}
+    assert list(design.built()) == ["a_west", "a_east"]
