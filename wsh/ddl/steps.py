@@ -143,4 +143,4 @@ def noting(registry: Registry) -> Registry:
         each.__base__: each for each in (_Source, _Target, _Lookup, _Query, _Dimension, _Changes, _Polling)
     }
     steps = (noters.get(each, each) for kind in registry.steps.values() for each in kind)
-    return Registry(steps, registry.connectors.values())
+    return Registry(steps, registry.connectors.values(), registry.sections.values())

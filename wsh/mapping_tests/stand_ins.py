@@ -194,8 +194,10 @@ class _Untestable(Step):
 
 def _stand_in(real: type[Step]) -> type[Step]:
     mixin: type[Step]
-    if real.kind in ("source", "target"):
-        mixin = _Source if real.kind == "source" else _Target
+    if real.kind in ("source", "subscribe"):
+        mixin = _Source
+    elif real.kind in ("target", "publish"):
+        mixin = _Target
     elif issubclass(real, SourcedLookup):
         mixin = _Lookup
     elif real.kind != "transaction_control" and (real.rehearsal == "runs" or real.kind in _CONTAINED):

@@ -72,7 +72,6 @@ class Survey:
         for name, physical in logical:
             if physical in connections and not name.startswith("$"):
                 connections.setdefault(name, connections[physical])
-        registry.sections = project.registry.sections
         file = project.file.model_copy(update={"connections": dict(connections)})
         self._project = replace(project, file=file, registry=registry, stand_ins=Names())
         self._choosers: dict[object, list[str]] = {}

@@ -152,7 +152,7 @@ async def test_mapplets_saved_caches_and_shared_sequences_leave_no_state(scratch
 
 
 STEPS = [each for classes in REGISTRY.steps.values() for each in classes]
-REFUSED = ("http", "web_service", "sql", "procedure", "transaction_control", "publish", "subscribe")
+REFUSED = ("http", "web_service", "sql", "procedure", "transaction_control")
 
 
 @pytest.mark.parametrize("step", STEPS, ids=lambda each: each.__name__)
