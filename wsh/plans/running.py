@@ -1,11 +1,16 @@
 """What happens around the workflow of one task of a plan."""
 
+from contextlib import suppress
 from dataclasses import replace
 
-from runtime.errors import WshError
+from runtime.engine.checkpoints import CHECKPOINT
+from runtime.errors import UsageError, WshError
+from runtime.model.names import Names
 from runtime.model.options import Unchecked
 from runtime.model.tasks import Action
 from runtime.workflow.context import ActionContext
+from runtime.workflow.ledgers import open_ledger, usual_occasion
+from runtime.workflow.planning import Occasion, plan_session
 from runtime.workflow.records import Status, TaskRun
 from wsh.plans.built import BuiltPlan, BuiltTask, PlanTable
 from wsh.plans.refresh import PlanRoutes, wall_time, workflows_of
@@ -54,8 +59,28 @@ class Prepare(_Around):
         if undone or "prepared" not in context.notes:
             await duties.act("preceding")
         if "prepared" not in context.notes:
+            await self._forget_checkpoints(context)
             await duties.prepare_tables()
             await context.note("prepared", 1)
+
+    async def _forget_checkpoints(self, context: ActionContext) -> None:
+        """A session would skip the rows that an abandoned run committed, although they are truncated now."""
+        project, workflow, within = context.project, context.workflow, context.task.path.removesuffix(PREPARE)
+        for session in () if context.rehearsal else workflow.definition.sessions:
+            if not session.task_name.startswith(within):
+                continue
+            plan = plan_session(project, workflow, session, Occasion())
+            if plan.gate or plan.commit_interval:
+                with suppress(UsageError):  # A parameter may choose the database.
+                    given = Names[str](
+                        (name, context.text_of(name) or "") for name in (LAST_REFRESH, PLAN_START)
+                    )
+                    given.update(usual_occasion(project, workflow, session).given or {})
+                    given.update(self.task.parameters)
+                    plan = plan_session(project, workflow, session, Occasion(given))
+                async with open_ledger(project, workflow, session, plan) as ledger:
+                    if await ledger.database.has_table("wsh_state"):
+                        await ledger.forget_state(CHECKPOINT)
 
 
 class Finish(_Around):

@@ -169,6 +169,22 @@ async def test_an_edited_plan_is_refused_until_its_run_is_abandoned(scratch):
     assert await facts(scratch) == {1: 10, 2: 20}
 
 
+async def test_intermediate_commits_of_an_abandoned_run_are_not_skipped(scratch):
+    await set_up(scratch)
+    text = (scratch.root / "f/plan.yaml").read_text()
+    scratch.write("f/plan.yaml", text.replace("{session: insert}", "{session: insert, commit: 1}"))
+    await scratch.sql(
+        "CREATE TRIGGER broken BEFORE INSERT ON fact WHEN NEW.id = 2 BEGIN SELECT RAISE(ABORT, 'no'); END"
+    )
+    with pytest.raises(WshError):
+        await start(scratch)
+    assert await facts(scratch) == {1: 10}
+    await scratch.sql("DROP TRIGGER broken")
+    await abandon(scratch.load(), "nightly")
+    await start(scratch)
+    assert await facts(scratch) == {1: 10, 2: 20}
+
+
 async def test_plans_with_the_same_tables_take_turns(scratch):
     await set_up(scratch)
     await asyncio.gather(start(scratch), start(scratch, "other"))
