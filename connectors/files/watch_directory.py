@@ -20,7 +20,7 @@ from connectors.files.staging import sync_directory
 from connectors.files.watch_record import Entry, Record, Stamp
 from runtime.errors import WshError
 
-_TEMPORARY = re.compile(r"[.~#].*|.*(~|\.(tmp|temp|part|partial|filepart|crdownload|swp))", re.IGNORECASE)
+TEMPORARY_NAME = re.compile(r"[.~#].*|.*(~|\.(tmp|temp|part|partial|filepart|crdownload|swp))", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Watch:
         return self.delete or self.archive is not None
 
     def takes(self, name: str) -> bool:
-        if _TEMPORARY.fullmatch(name) or (self.marker and name.endswith(self.marker)):
+        if TEMPORARY_NAME.fullmatch(name) or (self.marker and name.endswith(self.marker)):
             return False
         return fnmatchcase(name.casefold(), self.pattern.name.casefold())
 
@@ -68,7 +68,7 @@ class WatchedDirectory:
                 continue
             before = self._seen.get(name)
             seen[name] = before if before and before[0] == stamp else (stamp, now)
-            if now - seen[name][1] < self._watch.settle or _is_open_for_writing(self.path / name):
+            if now - seen[name][1] < self._watch.settle or is_open_for_writing(self.path / name):
                 self.settling = True
             elif known is None or self._is_new(name, stamp, known):
                 ready.append((name, stamp))
@@ -80,7 +80,7 @@ class WatchedDirectory:
 
     def is_unchanged(self, name: str, stamp: Stamp) -> bool:
         try:
-            return Stamp.of((self.path / name).stat()) == stamp and not _is_open_for_writing(self.path / name)
+            return Stamp.of((self.path / name).stat()) == stamp and not is_open_for_writing(self.path / name)
         except FileNotFoundError:
             return False
 
@@ -175,7 +175,7 @@ def _archive(path: Path, directory: Path, entry: Entry) -> None:
     sync_directory(directory)
 
 
-def _is_open_for_writing(path: Path) -> bool:
+def is_open_for_writing(path: Path) -> bool:
     """Linux refuses a read lease on such a file. It tells only the file's owner, or root."""
     if sys.platform == "linux":
         try:

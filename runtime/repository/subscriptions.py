@@ -51,6 +51,8 @@ class Progress:
     """By topic, the last instance consumed."""
     publications: tuple[str, ...] = ()
     """Those that it has consumed an instance of."""
+    applied: dict[str, int] = field(default_factory=dict)
+    """By topic, publication and table, the last instance consumed that had delta flags."""
     sequence: int = 0
     """The last number that `($sequence)` stood for."""
     delivery: Delivery | None = None

@@ -52,6 +52,8 @@ class Publication(Options):
     """In place of `workflow`: the files to pass through unread, as in `data/in/*.pdf`."""
     delete: bool = False
     """Deletes each of `files` once it is published."""
+    settle: Duration = 5.0
+    """How long one of `files` must stay unchanged before it is published."""
     before: Name | None = None
     """A workflow to run first. If it fails, nothing is published."""
     schedule: Schedule = Field(default_factory=Schedule)
@@ -59,8 +61,9 @@ class Publication(Options):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.workflow is None) == (self.files is None) or (self.delete and not self.files):
-            raise ValueError("set either `workflow`, or `files` with an optional `delete`")
+        for_files = self.delete or "settle" in self.model_fields_set
+        if (self.workflow is None) == (self.files is None) or (for_files and not self.files):
+            raise ValueError("set either `workflow`, or `files` with an optional `delete` and `settle`")
         return self
 
 

@@ -46,7 +46,7 @@ async def flag_rows(store: Store, draft: Draft, table: PublishedTable, delta: De
     values = {name: _comparable(stored, name, type_) for name, type_ in types.items()}
     key = ", ".join(values[types.spelling(safe_name(name))] for name in delta.key)
     await _refuse_duplicates(database, stored, table, delta, key)
-    previous = await _previous_batch(store, draft, stored, table.name)
+    compared_with, previous = await _previous_batch(store, draft, stored, table.name)
     columns = ", ".join(stored.column(name, type_) for name, type_ in types.items())
     is_old = f"CASE WHEN wsh_batch = {draft.id:d} THEN 0 ELSE 1 END"
     # A window's partition takes NULL to equal NULL, and the database sorts it on disk.
@@ -73,7 +73,12 @@ async def flag_rows(store: Store, draft: Draft, table: PublishedTable, delta: De
     counts = f"SELECT wsh_flag, COUNT(*) FROM {stored.name} WHERE wsh_batch = ? GROUP BY wsh_flag"
     flags = dict.fromkeys("IUDN", 0) | dict(await database.fetch(bind(counts), draft.flagged))
     return replace(
-        table, rows=sum(flags.values()), batch=draft.flagged, flag=safe_name(delta.flag), flags=flags
+        table,
+        rows=sum(flags.values()),
+        batch=draft.flagged,
+        flag=safe_name(delta.flag),
+        flags=flags,
+        baseline=compared_with,
     )
 
 
@@ -100,11 +105,11 @@ async def _refuse_duplicates(
         )
 
 
-async def _previous_batch(store: Store, draft: Draft, stored: StoredTable, table: str) -> int:
-    """The draft's own, where there is no baseline."""
+async def _previous_batch(store: Store, draft: Draft, stored: StoredTable, table: str) -> tuple[int, int]:
+    """The baseline's id and batch. Without one, 0 and the draft's own batch."""
     instance = await baseline(store, draft.topic, draft.publication, table)
     if instance is None or (previous := instance.table(table)) is None:
-        return draft.id
+        return 0, draft.id
     database = await store.database(draft.place)
     sql = bind(f"SELECT COUNT(*) FROM {stored.name} WHERE wsh_batch = ?")
     if await database.fetch(sql, previous.batch) != [(previous.rows,)]:
@@ -112,4 +117,4 @@ async def _previous_batch(store: Store, draft: Draft, stored: StoredTable, table
             f"the topic's database lacks instance {instance.id}, against which {table} is compared; put the"
             " earlier database back, or rename the publication to have every row flagged I"
         )
-    return previous.batch
+    return instance.id, previous.batch

@@ -4,10 +4,11 @@ import asyncio
 import glob
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from connectors.files.watch_directory import TEMPORARY_NAME, is_open_for_writing
 from runtime.contracts.database import Database, bind
 from runtime.errors import WshError
 from runtime.repository.topics import Catalog
@@ -31,14 +32,17 @@ class Source:
 class SourceFiles:
     """A file is known by its path and its content. The caller holds the topic."""
 
-    def __init__(self, store: Store, publication: str, pattern: str) -> None:
+    def __init__(self, store: Store, publication: str, pattern: str, settle: float) -> None:
         self._store = store
         self._catalog: Catalog = store.catalog
         self._publication = publication
         self._root = store.project.root.resolve()
         self._directories = store.project.file.directories_at(self._root)
         self._pattern = pattern
+        self._settle = settle
         self._copied: list[Source] = []
+        self.unfinished: list[str] = []
+        """New files that are still being written, and so are left for a later run."""
 
     async def copy_new(self, draft: Draft) -> tuple[PublishedFile, ...]:
         database, known = await self._store.database(draft.place), await self._known()
@@ -47,9 +51,16 @@ class SourceFiles:
             for path in await asyncio.to_thread(self._matches)
             if not (path in known and await asyncio.to_thread(self._is_unchanged, known[path]))
         ]
+        before = await asyncio.to_thread(self._closed_stamps, new)
+        await asyncio.sleep(self._settle if new else 0)
+        after = await asyncio.to_thread(self._closed_stamps, new)
+        whole = {path: stamp for path, stamp in after.items() if before.get(path) == stamp}
+        self.unfinished = [path for path in new if path not in whole]
         async with writing(database):
             await database.execute(bind("DELETE FROM wsh_topic_chunks WHERE draft = ?"), draft.id)
-            return tuple([await self._copy(database, draft, *each) for each in enumerate(new)])
+            return tuple(
+                [await self._copy(database, draft, at, *each) for at, each in enumerate(whole.items())]
+            )
 
     async def remember(self) -> None:
         """Within the transaction that makes the copies visible."""
@@ -77,8 +88,19 @@ class SourceFiles:
             raise WshError(f"there is no directory {directory}; create it, or correct `files`")
         paths = sorted(filter(Path.is_file, map(Path, glob.glob(pattern))))  # noqa: PTH207
         return [
-            str(each.relative_to(self._root) if each.is_relative_to(self._root) else each) for each in paths
+            str(each.relative_to(self._root) if each.is_relative_to(self._root) else each)
+            for each in paths
+            if not TEMPORARY_NAME.fullmatch(each.name)
         ]
+
+    def _closed_stamps(self, paths: list[str]) -> dict[str, str]:
+        """Of those that are still there, and that no process has open for writing."""
+        stamps = {}
+        for path in paths:
+            with _explained("read", path), suppress(FileNotFoundError):
+                if not is_open_for_writing(self._root / path):
+                    stamps[path] = self._stamp(path)
+        return stamps
 
     def _stamp(self, path: str) -> str:
         status = (self._root / path).stat()
@@ -96,10 +118,11 @@ class SourceFiles:
             with _explained("delete the published", source.path):
                 path.unlink()
 
-    async def _copy(self, database: Database, draft: Draft, number: int, path: str) -> PublishedFile:
+    async def _copy(
+        self, database: Database, draft: Draft, number: int, path: str, stamp: str
+    ) -> PublishedFile:
         digest, size, sql = hashlib.sha256(), 0, bind("INSERT INTO wsh_topic_chunks VALUES (?, ?, ?, ?)")
         with _explained("read", path):
-            stamp = await asyncio.to_thread(self._stamp, path)
             with await asyncio.to_thread((self._root / path).open, "rb") as file:
                 count = 0
                 while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
@@ -107,9 +130,7 @@ class SourceFiles:
                     digest.update(chunk)
                     size, count = size + len(chunk), count + 1
             if await asyncio.to_thread(self._stamp, path) != stamp:
-                raise WshError(
-                    f"{path} changed while it was read; have it written under another name and then renamed"
-                )
+                raise WshError(f"{path} changed while it was read; run it again, and raise `settle`")
         self._copied.append(Source(path, stamp, digest.hexdigest()))
         return PublishedFile(Path(path).name, size, digest.hexdigest(), number)
 

@@ -57,7 +57,11 @@ class Publisher:
     async def complete(self, number: int) -> int | None:
         """Gives the instance's id, or None if there was nothing to publish."""
         store, definition = self.store, self.publication.definition
-        sources = SourceFiles(store, self.publication.path, definition.files) if definition.files else None
+        sources = (
+            SourceFiles(store, self.publication.path, definition.files, definition.settle)
+            if definition.files
+            else None
+        )
         await self._displace_earlier_attempts(number)
         async with store.holding(self.topic):
             event = await store.events.find(await self._event(number))
@@ -88,13 +92,15 @@ class Publisher:
         store, catalog, topic = self.store, self.store.catalog, self.topic.path
         latest = await self._latest()
         tables, files = ((), await sources.copy_new(draft)) if sources else (await self._tables(draft), ())
+        left = sources.unfinished if sources else []
+        note = f"{len(left)} still being written and left for a later run, such as {left[0]}" if left else ""
         async with catalog.transaction():
             await open_draft(catalog, draft.id)
             if await self._latest() != latest:
                 raise WshError("another run published the topic meanwhile; recover this one")
             await catalog.update("wsh_topic_drafts", {"state": "published"}, "id = ?", draft.id)
             if not (tables or files):
-                cause = "there was no new file" if sources else "no `publish` step ran"
+                cause = note or ("there was no new file" if sources else "no `publish` step ran")
                 await store.events.set_status(draft.event, EventStatus.DISCARDED, message=cause, rows=0)
                 return None
             instance = Instance(
@@ -116,7 +122,12 @@ class Publisher:
             if sources:
                 await sources.remember()
             await store.events.set_status(
-                draft.event, EventStatus.COMPLETE, instance=instance.id, rows=instance.rows, run_id=self.run
+                draft.event,
+                EventStatus.COMPLETE,
+                message=note,
+                instance=instance.id,
+                rows=instance.rows,
+                run_id=self.run,
             )
             return instance.id
 

@@ -27,6 +27,8 @@ class PublishedTable:
     """The flag's column, where delta detection was applied."""
     flags: dict[str, int] = field(default_factory=dict)
     """Rows by flag."""
+    baseline: int = 0
+    """The instance that it was compared with, if any."""
 
     @property
     def columns(self) -> Names[DataType]:

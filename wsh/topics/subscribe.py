@@ -127,8 +127,8 @@ class InstanceReader(Reader):
     ) -> None:
         self.topic = topic
         self._project = project
-        self._table = table
-        self._columns = columns
+        self.table = table
+        self.columns = columns
         self._flagged = flagged
         self._number = 0
         self._is_first = False
@@ -146,16 +146,16 @@ class InstanceReader(Reader):
         from wsh.topics.store import open_store
 
         async with open_store(self._project) as store:
-            if not (instance := await self._instance(store)) or not (table := instance.table(self._table)):
+            if not (instance := await self._instance(store)) or not (table := instance.table(self.table)):
                 return
-            for name, type_ in self._columns.items():
+            for name, type_ in self.columns.items():
                 if (then := table.columns.get(name, type_)).kind is not type_.kind:
                     raise WshError(
                         f"column {name} is {then} in instance {instance.id} of {self.topic}, and is now published"
                         f" as {type_}; change the publisher back until that is consumed"
                     )
-            names = [*self._columns, *filter(None, [table.flag])]
-            async with aclosing(store.read_table(instance, self._table, names)) as batches:
+            names = [*self.columns, *filter(None, [table.flag])]
+            async with aclosing(store.read_table(instance, self.table, names)) as batches:
                 async for rows in batches:
                     if not (self._flagged and table.flag) or self._is_first:  # The table as it stood.
                         kept = [row[:-1] for row in rows if row[-1] != "D"] if table.flag else rows
@@ -174,4 +174,4 @@ class InstanceReader(Reader):
         return instance
 
     def locate(self, number: int) -> str:
-        return f"{self.topic} table {self._table} row {number + 1}"
+        return f"{self.topic} table {self.table} row {number + 1}"

@@ -9,7 +9,7 @@ from runtime.engine.parameters import path_filler
 from runtime.errors import FencedError, WshError
 from runtime.repository.subscriptions import Delivery, Progress, Subscribers, Turn
 from runtime.workflow.context import ActionContext
-from wsh.topics.store import EventStatus, Instance, Store, open_store
+from wsh.topics.store import EventStatus, Instance, PublishedTable, Store, open_store
 from wsh.topics.subscribe import consuming
 from wsh.topics.subscription_definitions import FolderSubscription
 from wsh.topics.subscription_files import deliver_files
@@ -25,6 +25,12 @@ async def next_instances(
         each.path: next(iter(await store.instances(each.path, progress.position(each.path), 1)), None)
         for each in subscription.topics(store.project)
     }
+
+
+def _flagged_tables(instance: Instance) -> dict[str, PublishedTable]:
+    """Under their keys in `Progress.applied`."""
+    series = f"{instance.topic} {instance.publication}"
+    return {f"{series} {each.name}".casefold(): each for each in instance.tables if each.flag}
 
 
 async def consume(context: ActionContext, subscription: FolderSubscription) -> None:
@@ -72,6 +78,7 @@ class _Consumer:
     async def _begin(self, pending: dict[str, Instance | None]) -> None:
         progress, ready = self._turn.progress, list(filter(None, pending.values()))
         for each in ready:
+            await self._refuse_stale_flags(each)
             if position := progress.position(each.topic):
                 await self._lose(each.topic, range(position + 1, each.id))
             elif each.id > 1:
@@ -92,6 +99,18 @@ class _Consumer:
         newcomer = tuple(each.topic for each in ready if each.publication not in progress.publications)
         delivery = Delivery(uuid.uuid4().hex, facts, instances, newcomer=newcomer)
         await self._turn.save(replace(progress, delivery=delivery))
+
+    async def _refuse_stale_flags(self, instance: Instance) -> None:
+        """A restore takes the baseline back, and leaves the subscriber where it was."""
+        for key, table in _flagged_tables(instance).items():
+            if 0 < table.baseline < (applied := self._turn.progress.applied.get(key, 0)):
+                cause = (
+                    f"table {table.name} in instance {instance.id} of {instance.topic} has the changes since"
+                    f" instance {table.baseline}, but instance {applied} was consumed and a restore has lost it;"
+                    " empty the targets and rename the topic to start again"
+                )
+                await self._report(instance.topic, instance.id, EventStatus.ERROR, cause)
+                raise WshError(cause)
 
     async def _lose(self, topic: str, numbers: range) -> None:
         """Raises WshError, unless the subscription may skip them."""
@@ -137,6 +156,8 @@ class _Consumer:
                 before,
                 positions=before.positions | wanted,
                 publications=tuple(sorted({*before.publications, *(each.publication for each in instances)})),
+                applied=before.applied
+                | {key: each.id for each in instances for key in _flagged_tables(each)},
                 sequence=before.sequence + numbers,
                 delivery=None,
             )

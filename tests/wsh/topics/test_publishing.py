@@ -258,7 +258,8 @@ async def contents(project):
 
 def passing_through(project, delete=False):
     project.write(
-        "f/m.yaml", f"topics: {{t: }}\npublications: {{p: {{topic: t, files: in/*, delete: {delete}}}}}"
+        "f/m.yaml",
+        f"topics: {{t: }}\npublications: {{p: {{topic: t, files: in/*, settle: 0s, delete: {delete}}}}}",
     )
     project.write("in/a.bin", "0123456789")
     project.write("in/empty", "")
@@ -275,6 +276,40 @@ async def test_each_file_is_published_once(anywhere, monkeypatch):
     await anywhere.start()
     assert await contents(anywhere) == [{"a.bin": b"0123456789", "empty": b""}, {"a.bin": b"changed"}]
     assert [each.status for each in await anywhere.events()] == ["complete", "discarded", "complete"]
+
+
+async def test_a_file_that_is_being_written_waits_for_a_later_run(publishing, monkeypatch):
+    passing_through(publishing, delete=True)
+    publishing.write("in/b.part", "x")
+    stamps = files.SourceFiles._closed_stamps
+
+    def then_grow(*arguments):
+        found = stamps(*arguments)
+        with (publishing.root / "in/a.bin").open("a") as growing:
+            growing.write("+")
+        return found
+
+    with (publishing.root / "in/open").open("w") as held, monkeypatch.context() as patch:
+        patch.setattr(files.SourceFiles, "_closed_stamps", then_grow)
+        await publishing.start()
+        held.write("whole")
+    await publishing.start()
+    assert await contents(publishing) == [{"empty": b""}, {"a.bin": b"0123456789++", "open": b"whole"}]
+    assert "2 still being written" in (await publishing.events())[0].message
+
+
+async def test_flags_against_a_restored_baseline_are_refused(publishing, tmp_path_factory):
+    publishing.shape(topic=DELTA, extra="subscriptions: {s: {topics: t, workflow: idle}}")
+    publishing.write("f/idle.yaml", "workflows: {idle: {tasks: [session: guard]}}")
+    await publishing.start(ONE)
+    archive = tmp_path_factory.mktemp("backup") / "one"
+    await back_up(publishing.load(), archive)
+    await publishing.start(TWO)
+    await publishing.start(workflow="f/s")
+    await restore(publishing.load(), archive, replace=True)
+    await publishing.start(ONE)
+    with pytest.raises(WshError, match="changes since instance 1, but instance 2 was consumed"):
+        await publishing.start(workflow="f/s")
 
 
 async def test_a_crash_before_the_files_are_deleted_repeats_none(publishing, monkeypatch):

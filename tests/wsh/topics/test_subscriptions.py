@@ -160,7 +160,7 @@ async def test_pass_through_files_arrive_once(scratch):
         "f/t.yaml",
         """
         topics: {a: }
-        publications: {pa: {topic: a, files: in/*.txt}}
+        publications: {pa: {topic: a, files: in/*.txt, settle: 0s}}
         subscriptions: {s: {topics: a, files_to: out/($sequence)_($stem).($extension)}}
         """,
     )
