@@ -16,6 +16,9 @@ from runtime.transformations.lookup.step import Lookup
 from wsh.lineage.columns import Origins
 from wsh.lineage.plans import Planned, planned_mappings
 from wsh.lineage.stores import Place, stored_column
+from wsh.topics.publish_writer import DraftWriter
+from wsh.topics.store_records import safe_name
+from wsh.topics.subscribe import InstanceReader
 
 Edges = dict[Place, dict[Place, None]]
 
@@ -65,6 +68,7 @@ class _Mapping:
     def __init__(self, lineage: Lineage, planned: Planned) -> None:
         self.name, self._lineage, self._outputs = planned.mapping, lineage, planned.plan.outputs
         self._calls = {id(term): step for term, step in planned.plan.calls}
+        self._readers = {str(each.step): each.reader for each in planned.plan.sources}
         self._born: dict[Column, tuple[Output, str]] = {}
         self._nodes: dict[Place, Node] = {}
         for output in planned.plan.outputs:
@@ -111,6 +115,12 @@ class _Mapping:
     def _link_port(self, column: Column, output: Output, name: str) -> None:
         place, step = self._place(column), output.step
         self._nodes[place] = self._origins.made_by(column) or output.node
+        if step.kind == "subscribe" and isinstance(
+            reader := self._readers.get(str(step.name)), InstanceReader
+        ):
+            if name in reader.columns:
+                self._lineage.link(Place.published(reader.topic, reader.table, name), place)
+            return
         declared = getattr(step, "returns" if isinstance(step, Lookup) else "columns", None)
         options: Names[Any] = Names(declared.items() if isinstance(declared, dict) else ())
         if step.kind == "source" or (isinstance(step, Lookup) and name in options):
@@ -140,7 +150,7 @@ class _Mapping:
                 for each in target.columns
                 if each.name
             ]
-        elif declared := getattr(step, "columns", None):
+        elif declared := getattr(step, "columns", None) or (step.kind == "publish" and list(ports)):
             written = [(name, [ports[name]]) for name in declared if name in ports]
         else:
             read = [
@@ -155,4 +165,9 @@ class _Mapping:
             place = Place.port(self.name, target.step, name)
             self._nodes[place] = target
             self._link_terms(terms, place)
-            self._lineage.link(place, self._stored(step, name))
+            if isinstance(writer := target.writer, DraftWriter):
+                self._lineage.link(
+                    place, Place.published(writer.topic.path, writer.table_name, safe_name(name))
+                )
+            else:
+                self._lineage.link(place, self._stored(step, name))

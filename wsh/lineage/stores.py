@@ -13,7 +13,7 @@ class Place:
 
     kind: str = field(compare=False)
     within: str = field(compare=False)
-    """The mapping, or the connection."""
+    """The mapping, the connection, or the topic of a published table."""
     owner: str = field(compare=False)
     name: str = field(compare=False)
     identity: tuple[str, ...]
@@ -21,6 +21,10 @@ class Place:
     @classmethod
     def port(cls, mapping: str, step: str, name: str) -> "Place":
         return cls("port", mapping, step, name, ("port", mapping, step, name.casefold()))
+
+    @classmethod
+    def published(cls, topic: str, table: str, column: str) -> "Place":
+        return cls("topic", topic, table, column, ("published", topic, table.casefold(), column.casefold()))
 
     def __str__(self) -> str:
         if self.kind == "port":

@@ -99,3 +99,17 @@ def test_every_kind_of_step_leads_from_a_source_to_a_target(scratch, name):
     written = [each for each in lineage.sources if each.owner == "out.csv"]
     assert not lineage.problems
     assert any(len(list(branches(each, lineage.sources))) > 1 for each in written)
+
+
+def test_a_published_column_leads_to_its_subscribers(scratch):
+    example = EXAMPLES["Subscribe"]
+    for file, text in example.files.items():
+        scratch.write(file, text)
+    scratch.define(example.steps)
+    lineage = Lineage(scratch.load())
+    [start] = lineage.columns("sales.csv.amount")
+    reached = [str(each.place) for each in branches(start, lineage.targets)]
+    assert [each for each in reached if not each.startswith("f/")] == [
+        "topic f/trade:sales.amount",
+        "file out.csv.amount",
+    ]
