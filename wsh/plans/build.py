@@ -1,7 +1,6 @@
 """Builds a plan from its sources' containers."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -41,7 +40,7 @@ def build(project: Project, folder: str, name: str, design: PlanDesign) -> Built
     if len(instances) > MAX_TASKS:
         raise DefinitionError(design.place, f"plan '{name}' has over {MAX_TASKS:,} tasks; split it")
     taken: Names[None] = Names()
-    _name(instances, taken)
+    _name(instances, list(design.sources), taken)
     units = ordered(instances, _phases(sources))
     if not units:
         raise DefinitionError(design.place, f"plan '{name}' has no active task; check its subject areas")
@@ -87,10 +86,11 @@ def _shared(instances: list[Instance]) -> list[Instance]:
     return list(kept.values())
 
 
-def _name(instances: list[Instance], taken: Names[None]) -> None:
-    counts = Counter(each.name.casefold() for each in instances)
-    for each in sorted(instances, key=lambda each: (counts[each.name.casefold()] > 1, each.name)):
-        name = each.name if counts[each.name.casefold()] == 1 else f"{each.name}_{each.built.source}"
+def _name(instances: list[Instance], listed: Sequence[str], taken: Names[None]) -> None:
+    """Sequences and saved variables are kept by name, so neither a further source nor a priority changes one."""
+    first = {each: min(map(listed.index, each.built.sources)) for each in instances}
+    for each in sorted(instances, key=lambda each: (first[each], each.of_its_source, each.name)):
+        name = f"{each.name}_{listed[first[each]]}" if each.of_its_source or each.name in taken else each.name
         if "." in name + (each.built.group or "") or name.casefold() == START:
             raise DefinitionError(
                 each.built.place,

@@ -26,6 +26,10 @@ class PlanTable:
     key: TableKey
     """Equal for one table, however it is spelt and through whichever connection. Not to be stored or shown."""
     primary: bool = False
+    database: str = ""
+    """The one name that every plan has for the connections to its database."""
+    emptied: Truncation | None = None
+    """When the task's own target steps truncate it."""
     definition: TableDesign | None = None
     truncate: Truncation | None = None
     """Only on the table's first writer in the plan, which empties it for all the others too."""
@@ -46,7 +50,7 @@ class Edge:
 @dataclass(frozen=True)
 class BuiltTask:
     name: str
-    """Unique in the plan: the task's own, or `task_source` where sources have an instance each."""
+    """Unique in the plan: the task's own, or `task_source`. It keys what the task's sessions store."""
     task: str
     """Its name in the container."""
     sources: tuple[str, ...]

@@ -12,8 +12,8 @@ from runtime.model.document import Text
 from runtime.model.names import Names
 from runtime.model.problems import DefinitionError, InvalidProjectError, Problems, unknown
 from runtime.model.project import FolderWorkflow, Project
-from wsh.plans.built import BuiltTask, PlanTable, Role, TableKey
-from wsh.plans.definitions import ByDatabase, Container, PlanSource, TaskDesign, Truncation
+from wsh.plans.built import BuiltTask, PlanTable, Role, TableKey, plans_of
+from wsh.plans.definitions import ByDatabase, Container, PlanDesign, PlanSource, TaskDesign, Truncation
 from wsh.plans.sql.definitions import DatabaseName, TableDesign
 from wsh.plans.task_tables import Lineage, Survey, Use
 
@@ -33,6 +33,8 @@ class Instance:
     truncate: dict[TableKey, Truncation] = field(default_factory=dict)
     empties: set[TableKey] = field(default_factory=set)
     """What its own target steps truncate."""
+    of_its_source: bool = False
+    """It reads through a connection, or uses a parameter, that its source sets."""
     analyze: set[TableKey] = field(default_factory=set)
     turn: int = 0
     areas: set[tuple[str, str]] = field(default_factory=set)
@@ -64,6 +66,7 @@ class Source:
         self._actions = Names(container.actions.items())
         self._groups = Names((task, name) for name, group in container.groups.items() for task in group.tasks)
         self._databases: dict[str, str] = {}
+        self._by_standing = _physical_first(project)
         self.connections: Names[str] = Names()
         self.parameters: Names[str] = Names([*container.parameters.items(), *design.parameters.items()])
         problems = Problems()
@@ -86,8 +89,12 @@ class Source:
             self._chosen(task, each or task.workflow, parameters) for each in (task.full, task.incremental)
         ]
         lineage = Lineage()
+        full, incremental = (each.path if each else None for each in loads)
+        emptied: dict[TableKey, Truncation] = {}
         for workflow in {each.path: each for each in loads if each}.values():
-            lineage.add(self._survey.of(workflow, parameters))
+            lineage.add(found := self._survey.of(workflow, parameters))
+            for use in (each for each in found.uses if each.empties and not each.is_file):
+                emptied[self._table(use).key] = "always" if workflow.path == incremental else "full"
         if lineage.unreadable and not {"reads", "writes"} & task.model_fields_set:
             step = lineage.unreadable[0]
             raise DefinitionError(
@@ -99,7 +106,7 @@ class Source:
         uses += (self._declared(each, "source", lineage) for each in task.reads)
         uses += (self._declared(each, "target", lineage) for each in task.writes)
         tables = list({(t.key, t.role): t for t in (self._table(u) for u in uses if not u.is_file)}.values())
-        full, incremental = (each and each.path for each in loads)
+        tables = [replace(t, emptied=emptied.get(t.key)) if t.role == "target" else t for t in tables]
         group = self._groups.get(name)
         built = BuiltTask(
             *(str(name), str(name), (self.name,), str(task.phase), name.place, full, incremental),
@@ -113,6 +120,7 @@ class Source:
         files = [self._file(each) for each in uses if each.is_file]
         instance = Instance(built, task, self.design.priority, self._sameness(built, lineage, files), files)
         instance.empties = {self._table(each).key for each in uses if each.empties}
+        instance.of_its_source = self._sets_input(task, lineage)
         if group:
             instance.turn = Names(self.container.groups[group].tasks.items())[name]
         targets = built.tables_as("target")
@@ -132,6 +140,12 @@ class Source:
             if not design.connection or self._database(self.physical(design.connection)) == table.key[0]:
                 return design
         return None
+
+    def _sets_input(self, task: TaskDesign, lineage: Lineage) -> bool:
+        written = {each.connection.casefold() for each in lineage.uses if each.role == "target"}
+        read = {each.casefold() for each in lineage.connections} - written
+        own = {each.casefold() for each in (*self.design.connections, *self.design.parameters)}
+        return bool((own - {each.casefold() for each in task.parameters}) & (read | lineage.parameters))
 
     def _chosen(
         self, task: TaskDesign, choices: ByDatabase | None, parameters: Mapping[str, str]
@@ -194,7 +208,8 @@ class Source:
         connection = self.physical(use.connection)
         schema, name = split_table_name(use.name.casefold())
         key = self._database(connection), name if (schema or "") in _DEFAULT_SCHEMAS else f"{schema}.{name}"
-        table = PlanTable(connection, str(use.name), use.role, key)
+        database = next((each for each in self._by_standing if self._database(each) == key[0]), connection)
+        table = PlanTable(connection, str(use.name), use.role, key, database=database)
         return replace(table, definition=self.definition(table))
 
     def _file(self, use: Use) -> PlanTable:
@@ -224,6 +239,15 @@ class Source:
         databases = {(each.casefold(), self._database(self.physical(each))) for each in lineage.connections}
         tables = {(each.key, each.role) for each in (*task.tables, *files)}
         return task.task.casefold(), task.full, task.incremental, frozenset({*used, *databases, *tables})
+
+
+def _physical_first(project: Project) -> list[str]:
+    """The connections as listed, but last those that a plan maps, whose URLs only stand in."""
+    plans = (folder.sections["plans"][name] for folder, name in plans_of(project))
+    sources = [each for plan in plans if isinstance(plan, PlanDesign) for each in plan.sources.values()]
+    pairs = (pair for each in sources for pair in each.connections.items())
+    logical = {name.casefold() for name, physical in pairs if name.casefold() != physical.casefold()}
+    return sorted(map(str, project.connections), key=lambda name: name.casefold() in logical)
 
 
 def truncates(instance: Instance, table: PlanTable, written: Text, when: Truncation) -> None:

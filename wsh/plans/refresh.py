@@ -10,18 +10,18 @@ from runtime.model.problems import unknown
 from runtime.model.project import Project
 from runtime.repository.refresh_dates import refresh_store
 from runtime.repository.store import repository_exists
-from wsh.plans.built import BuiltPlan, BuiltTask, PlanTable, TableKey
+from wsh.plans.built import BuiltPlan, BuiltTask, PlanTable
 from wsh.plans.refresh_claims import claim_of
 from wsh.plans.refresh_rules import FAR_PAST, Load, Mode, Routes, Turn
 
 
 class PlanRoutes(Routes):
     def __init__(self, plan: BuiltPlan) -> None:
-        self._names: dict[TableKey, str] = {}
         tables = [table for task in plan.tasks for table in task.tables]
-        for table in sorted(tables, key=lambda each: each.connection.casefold()):
-            self._names.setdefault(table.key, f"{table.connection}:{table.key[1]}".casefold())
         truncates = {self.name(each): each.truncate for each in tables if each.truncate}
+        for table in tables:
+            if table.emptied and truncates.get(self.name(table)) != "always":
+                truncates[self.name(table)] = table.emptied
         loads = []
         for task in plan.tasks:
             if task.kind == "task":
@@ -36,14 +36,15 @@ class PlanRoutes(Routes):
                     writes,
                     {table: truncates[table] for table in writes if table in truncates},
                     frozenset(workflows_of(task)),
+                    frozenset(self.name(each) for each in task.tables if each.emptied),
                 )
                 loads.append(load)
         super().__init__(loads)
-        self.tables = frozenset(self._names.values())
+        self.tables = frozenset(map(self.name, tables))
         self.targets = frozenset(table for load in loads for table in load.writes)
 
     def name(self, table: PlanTable) -> str:
-        return self._names[table.key]
+        return f"{table.database}:{table.key[1]}".casefold()
 
     @property
     def shape(self) -> str:

@@ -31,6 +31,8 @@ class Load:
     """`always` or `full`, by table."""
     modes: frozenset[Mode]
     """Those that it has a workflow for."""
+    empties: frozenset[str] = frozenset()
+    """What its mappings truncate, whatever is decided here."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,7 @@ class Routes:
                 for table in load.truncates.keys() - self.staging
                 # A newcomer to a table that others have loaded adds to it.
                 if in_full
+                or table in load.empties
                 or table not in dated
                 or any(way.target == table for way in _ways(self.own[load.name]) & taken)
             }

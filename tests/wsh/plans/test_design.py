@@ -134,7 +134,7 @@ def test_parameters_may_choose_tables_and_connections(design):
     design.sources["east"]["connections"] = {"$DBConnection_In": "west"}
     assert "$$TABLE has no default; set it in the plan's `parameters`" in design.problem()
     design.sources["east"]["parameters"] = {"$$TABLE": "orders"}
-    assert ("west", "orders", "source") in tables(design.built()["a"])
+    assert ("west", "orders", "source") in tables(design.built()["a_east"])
 
 
 def test_the_targets_database_chooses_the_workflow(design):

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
@@ -66,6 +67,12 @@ def test_a_writer_with_only_a_full_workflow_refills_a_staging_table_but_not_a_la
     run(dates, 1, EAST, codes, FACT, load("seed", "", "s", modes=["full"]))
     assert run(dates, 2, EAST, codes, FACT)[0] == [1, "full", 1]
     assert run(dates, 3, load("seed", "", "s", modes=["full"], digest="1")) == (["all"], "")
+
+
+def test_a_newcomer_whose_mapping_truncates_makes_the_others_reload():
+    dates, old = {}, load("a", "x", "d")
+    run(dates, 1, old)
+    assert run(dates, 2, replace(load("b", "y", "d"), empties=frozenset("d")), old) == (["full"] * 2, "d")
 
 
 def test_a_date_in_a_repeated_hour_is_before_both_passes():

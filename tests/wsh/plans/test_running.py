@@ -1,4 +1,5 @@
 import asyncio
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -183,6 +184,44 @@ async def test_intermediate_commits_of_an_abandoned_run_are_not_skipped(scratch)
     await abandon(scratch.load(), "nightly")
     await start(scratch)
     assert await facts(scratch) == {1: 10, 2: 20}
+
+
+@pytest.mark.parametrize("in_mapping", [False, True])
+async def test_a_new_reader_of_a_staging_table_gets_the_old_rows_too(scratch, in_mapping):
+    await set_up(scratch)
+    text = (scratch.root / "f/plan.yaml").read_text()
+    if in_mapping:
+        text = text.replace(", truncate: {stg: always}", "").replace(
+            "{target: stg,", "{target: stg, truncate: true,"
+        )
+    scratch.write("f/plan.yaml", text)
+    await start(scratch)
+    await start(scratch)
+    await scratch.sql("ALTER TABLE fact RENAME TO fact2", "DELETE FROM fact2")
+    scratch.write(
+        "f/plan.yaml", re.sub(r"\bfact\b(?!})", "fact2", text).replace("facts: fact}", "facts: fact2}")
+    )
+    await start(scratch)
+    assert await scratch.rows("SELECT id FROM fact2 ORDER BY id") == [(1,), (2,)]
+
+
+async def test_plans_know_one_database_under_two_names(scratch):
+    await set_up(scratch)
+    url = scratch.load().connector("dwh").url
+    scratch.write("wsh.yaml", (scratch.root / "wsh.yaml").read_text() + f"  alias: {url}\n")
+    design(
+        scratch, sources="  third: {sources: {s: {container: c, connections: {oltp: alias, dwh: alias}}}}\n"
+    )
+    await fail(scratch)
+    with pytest.raises(WshError, match="has not finished with tables"):
+        await start(scratch, "third")
+
+
+async def test_a_further_source_renames_no_task(scratch):
+    await set_up(scratch)
+    assert set((await now(scratch)).turns) == {"extract_east", "load"}
+    design(scratch, sources=WEST.replace("priority: 2", "priority: 0"))
+    assert set((await now(scratch)).turns) == {"extract_east", "extract_west", "load"}
 
 
 async def test_plans_with_the_same_tables_take_turns(scratch):
