@@ -16,6 +16,8 @@ from runtime.workflow.records import Status, TaskRun
 from wsh.console import monitor_actions as actions
 from wsh.console.monitor_access import folder_of, named_run, named_workflow, visible_workflows
 from wsh.console.monitor_gantt import Span, duration, gantt
+from wsh.console.monitor_outline import MANY_TASKS, nested, notable, outermost
+from wsh.console.monitor_page import FAILURES, page_of_runs, took
 from wsh.console.visit import Route, Visit
 
 Choice = TypeVar("Choice")
@@ -30,7 +32,6 @@ _PERIODS = {
     "last 7 days": timedelta(days=7),
 }
 _LEVELS = {"warnings and errors": ("warning", "error", "critical"), "errors": ("error", "critical")}
-_FAILURES = (Status.FAILED, Status.ABORTED, Status.SUSPENDED, Status.TERMINATED)
 
 
 async def runs_page(visit: Visit) -> web.StreamResponse:
@@ -63,7 +64,7 @@ async def runs_page(visit: Visit) -> web.StreamResponse:
         periods=_PERIODS,
         running=len(active),
         succeeded=sum(int(count) for _, status, count in counts if status == Status.SUCCEEDED),
-        failed=sum(int(count) for _, status, count in counts if status in _FAILURES),
+        failed=sum(int(count) for _, status, count in counts if status in FAILURES),
         scheduled=sum(
             visit.may(Role.VIEWER, w.folder.name) for w, _ in await visit.hub.scheduler.scheduled()
         ),
@@ -72,7 +73,8 @@ async def runs_page(visit: Visit) -> web.StreamResponse:
 
 async def run_page(visit: Visit) -> web.StreamResponse:
     run, query = await named_run(visit, Role.VIEWER), visit.request.query
-    tasks, now = await visit.hub.supervisor.tasks(run), datetime.now(UTC)
+    tasks, now = nested(await visit.hub.supervisor.tasks(run)), datetime.now(UTC)
+    brief = len(tasks) > MANY_TASKS and "all" not in query
     levels, words = _chosen(visit, "level", _LEVELS), query.get("search", "").casefold().split()
     lines = [
         line
@@ -88,13 +90,14 @@ async def run_page(visit: Visit) -> web.StreamResponse:
     start = max(end - LOG_LINES_SHOWN, 0)
     spans = [
         _span(each, each.path, each.path, f"/monitor/runs/{run.id}?task={quote(each.path)}#log", now)
-        for each in tasks
+        for each in (outermost(tasks) if brief else tasks)
     ]
     return _page(
         visit,
         "run",
         run=run,
-        tasks=tasks,
+        tasks=notable(tasks) if brief else tasks,
+        task_count=len(tasks),
         rows_read=sum(each.read.total() for each in summaries),
         rows_written=sum(each.written.total() for each in summaries),
         row_errors=sum(each.rejected for each in summaries),
@@ -172,36 +175,13 @@ def _mapping_path(task: SessionTask) -> str:
     return f"{folder or task.session.place.file.partition('/')[0]}/{name}"
 
 
-def _took(work: Run | TaskRun, now: datetime) -> float:
-    return ((work.ended or now) - work.started).total_seconds()
-
-
 def _span(work: Run | TaskRun, lane: str, name: str, link: str, now: datetime) -> Span:
-    title = f"{name}: {work.status}, {duration(_took(work, now))}"
+    title = f"{name}: {work.status}, {duration(took(work, now))}"
     return Span(lane, work.started, work.ended, work.status, title, link)
 
 
-def _tone(status: Status) -> str:
-    if not status.ended:
-        return "busy"
-    if status is Status.SUSPENDED or status is Status.STOPPED:
-        return "warn"
-    return "bad" if status in _FAILURES else "ok" if status is Status.SUCCEEDED else "idle"
-
-
 def _page(visit: Visit, name: str, **values: Any) -> web.StreamResponse:
-    now, zone = datetime.now(UTC), visit.hub.project.time_zone
-    return visit.page(
-        f"monitor/{name}.html",
-        query=visit.request.query,
-        zone=zone,
-        tone=_tone,
-        seconds=lambda work: _took(work, now),
-        duration=duration,
-        local=lambda moment: f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S}",
-        operates=lambda path: visit.may(Role.OPERATOR, path.partition("/")[0]),
-        **values,
-    )
+    return page_of_runs(visit, f"monitor/{name}.html", **values)
 
 
 _RUN = "/monitor/runs/{id:[0-9]{1,18}}"

@@ -8,6 +8,7 @@ from aiohttp import hdrs, web
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
+from runtime.model.project import Project
 from runtime.repository.roles import Role
 from runtime.repository.users import User
 
@@ -31,6 +32,15 @@ def form_token(cookie: str) -> str:
     return hmac.new(cookie.encode(errors="replace"), b"console form", "sha256").hexdigest()
 
 
+def _tabs(user: User | None, project: object) -> list[str]:
+    if not (user and isinstance(project, Project)):
+        return []
+    folders = [each for name, each in project.folders.items() if user.may(Role.VIEWER, name)]
+    used = [key for key in ("plans", "topics") if any(each.sections.get(key) for each in folders)]
+    administration = ["project", "audit"] if user.may(Role.ADMIN, None) else []
+    return ["monitor", *used, "services", "streams", "designs", *administration]
+
+
 class Site:
     def __init__(self, public_url: str | None) -> None:
         public = urlsplit(public_url or "")
@@ -44,7 +54,7 @@ class Site:
             "root": self.root,
             "csrf": self.token_field(cookies.get(LOGIN_COOKIE, "")),
             "console_tab": request.path.removeprefix(MOUNT + "/").partition("/")[0],
-            "console_admin": bool((user := request.get(USER)) and user.may(Role.ADMIN, None)),
+            "console_tabs": _tabs(request.get(USER), values.get("project")),
             "console_notice": notice,
         }
         text = _templates.get_template(template).render({**given, **values})
