@@ -124,6 +124,7 @@ def run_workflow(
 ) -> None:
     """In the foreground, with its progress and summary."""
     from wsh.runs.foreground import rehearse_here, run_here
+    from wsh.runs.outline import MANY_TASKS, nested, notable
 
     rehearse = options.rehearse
     with progress_bars(wanted=not as_json):
@@ -142,7 +143,8 @@ def run_workflow(
         ]
         print_json(result | {"sessions": sessions} | ({"rehearsal": tasks} if rehearse else {}))
     else:
-        for each in running.tasks.values():
+        ran = list(running.tasks.values())
+        for each in notable(nested(ran)) if len(ran) > MANY_TASKS and not rehearse else ran:
             if each.path:
                 typer.echo(printable(task_text(each)))
             if part := rehearsed.get(each.path):

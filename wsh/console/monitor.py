@@ -16,9 +16,9 @@ from runtime.workflow.records import Status, TaskRun
 from wsh.console import monitor_actions as actions
 from wsh.console.monitor_access import folder_of, named_run, named_workflow, visible_workflows
 from wsh.console.monitor_gantt import Span, duration, gantt
-from wsh.console.monitor_outline import MANY_TASKS, nested, notable, outermost
 from wsh.console.monitor_page import FAILURES, page_of_runs, took
 from wsh.console.visit import Route, Visit
+from wsh.runs.outline import MANY_TASKS, nested, notable, outermost
 
 Choice = TypeVar("Choice")
 

@@ -46,7 +46,8 @@ def task_lines(task: BuiltTask, mode: str | None) -> Iterator[str]:
 
 
 def _table(table: PlanTable) -> str:
-    indexed = bool(table.definition and table.definition.indexes)
+    indexes = table.definition.indexes.values() if table.definition else ()
+    indexed = any(each.is_dropped(full=full) for each in indexes for full in (True, False))
     notes = {
         "primary": table.primary,
         "truncates always": table.truncate == "always",
