@@ -1,0 +1,58 @@
+"""A snapshot of customers in a staging table into a type 2 dimension, both in PostgreSQL."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from types import ModuleType
+from urllib.parse import urlsplit
+
+import asyncpg
+
+from benchmarks.workloads import Measure, Measurement
+from benchmarks.workspace import project_copy, running
+from scripts.services import Postgres, checkout, scratch
+
+UNIT = "rows/s"
+CUSTOMERS = 1_000_000
+
+TABLES = Path(__file__).with_name("tables.sql")
+# SQL numbers new versions in whatever order its join gives, so only the range of the surrogate keys counts.
+DIGEST = """
+    SELECT count(*), max(cust_key), count(valid_to), sum(hashtextextended(concat_ws(
+        ' ', cust_id, name, city, segment, credit_limit, is_current, version_nr,
+        valid_from = latest, valid_to = latest), 0))
+    FROM dim_customer, (SELECT max(valid_from) AS latest FROM dim_customer) load
+"""
+
+
+@asynccontextmanager
+async def prepare(scale: float) -> AsyncIterator[Measure]:
+    customers = round(CUSTOMERS * scale)
+    with checkout.private(Postgres) as postgres, scratch.database(postgres.url) as template:
+        scratch.execute(template, TABLES.read_text().replace(":customers", str(customers)))
+        scratch.execute(template, "VACUUM (FREEZE, ANALYZE)")
+        copy = f"CREATE DATABASE run TEMPLATE {urlsplit(template).path[1:]} STRATEGY FILE_COPY"
+
+        async def measure(contender: ModuleType) -> Measurement:
+            scratch.execute(postgres.url, copy)  # It ends with a checkpoint: no run pays for the one before.
+            try:
+                return await load(contender, urlsplit(template)._replace(path="/run").geturl(), customers)
+            finally:
+                scratch.execute(postgres.url, "DROP DATABASE run WITH (FORCE)")
+
+        yield measure
+
+
+async def load(contender: ModuleType, dwh: str, customers: int) -> Measurement:
+    with project_copy() as project:
+        started = time.perf_counter()
+        with running(contender.command(project), project, {"DWH_URL": dwh}) as process:
+            if status := process.wait():
+                raise RuntimeError(f"{contender.__name__} ended with status {status}")
+        seconds = time.perf_counter() - started
+    database = await asyncpg.connect(dwh)
+    try:
+        return Measurement(customers / seconds, tuple(await database.fetchrow(DIGEST)))
+    finally:
+        await database.close()
