@@ -1,0 +1,147 @@
+"""Loads a `customer_info` service with wrk. A contender has `command(port)`, and may have a `SETUP`."""
+
+import asyncio
+import json
+import secrets
+import sqlite3
+import subprocess
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+from types import ModuleType
+
+import aiohttp
+from lxml import etree
+
+from benchmarks.workloads import Measure, Measurement
+from benchmarks.workspace import SCHEMA, WSH, project_copy, running
+from scripts.services import Postgres, checkout, scratch
+from scripts.services.server import HOST, free_port, require
+from wsdl.security import WSSE, WSU
+
+CUSTOMERS = 10_000
+CONNECTIONS = 32
+SECONDS = 4
+NAMESPACE = "http://www.informatica.com/wsdl/"
+
+_OASIS = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss"
+_NONCE = "NONCE-OF-THIS-REQUEST---"  # service_load.lua replaces it
+_USER, _PASSWORD = "bench", secrets.token_hex()
+_ADD_CUSTOMERS = "INSERT INTO customers VALUES " + ", ".join(
+    f"({n}, 'First{n}', 'Last{n}', {n}.{n % 100:02})" for n in range(1, CUSTOMERS + 1)
+)
+
+
+@dataclass(frozen=True)
+class Setup:
+    live: bool = False
+    """The customers are in PostgreSQL and are not cached."""
+    protected: bool = False
+    """Each request has a UsernameToken with the password as text."""
+    nonce: bool = False
+    """The token also has a time and a new nonce."""
+    warm_up_seconds: int = 1
+
+
+@asynccontextmanager
+async def service_load(scale: float) -> AsyncIterator[Measure]:
+    """A server starts and warms up once, and is idle while others are measured."""
+    require("wrk", "wrk")
+    urls: dict[ModuleType, str] = {}
+    async with AsyncExitStack() as servers:
+
+        async def measure(contender: ModuleType) -> Measurement:
+            setup = getattr(contender, "SETUP", Setup())
+            if contender not in urls:
+                urls[contender] = await start(contender, setup, servers)
+                request_rate(urls[contender], setup, setup.warm_up_seconds)
+            replies = await sample(urls[contender], setup)
+            return Measurement(request_rate(urls[contender], setup, max(1, round(SECONDS * scale))), replies)
+
+        yield measure
+
+
+async def start(contender: ModuleType, setup: Setup, stack: AsyncExitStack) -> str:
+    project, port = stack.enter_context(project_copy()), free_port()
+    service = project / "bank/customer_info.yaml"
+    env = {"DWH_URL": "sqlite:data/dwh.db", "EVENTS_URL": "file:data/events"}
+    if setup.live:
+        env["DWH_URL"] = stack.enter_context(scratch.database(stack.enter_context(checkout.url_of(Postgres))))
+        scratch.execute(env["DWH_URL"], f"{SCHEMA}{_ADD_CUSTOMERS}; ANALYZE")
+        service.write_text(service.read_text().replace("cache: static", "cache: live"))
+    else:
+        with closing(sqlite3.connect(project / "data/dwh.db")) as database:
+            database.executescript(SCHEMA + _ADD_CUSTOMERS)
+    if setup.protected:
+        service.write_text(service.read_text().replace("protected: false", "protected: true"))
+        add = [WSH, "user", "add", _USER, "--role", "viewer", "--password-stdin"]
+        subprocess.check_output(add, cwd=project, env=env, input=_PASSWORD.encode())
+    server = stack.enter_context(running(contender.command(port), project, env))
+    url = f"http://{HOST}:{port}/wsh/services/RealTime/customer_info"
+    async with asyncio.timeout(60), aiohttp.ClientSession() as http:
+        while server.poll() is None:
+            try:
+                async with http.get(f"{url}?WSDL"):
+                    return url
+            except aiohttp.ClientConnectionError:
+                await asyncio.sleep(0.1)
+    raise RuntimeError(f"{contender.__name__} ended with status {server.returncode}")
+
+
+def envelope(setup: Setup, password: str = _PASSWORD) -> str:
+    """It has `%s` in place of the customer."""
+    header = fresh = ""
+    if setup.nonce:
+        fresh = (
+            f'<wsse:Nonce EncodingType="{_OASIS}-soap-message-security-1.0#Base64Binary">{_NONCE}</wsse:Nonce>'
+            f'<wsu:Created xmlns:wsu="{WSU}">{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}</wsu:Created>'
+        )
+    if setup.protected:
+        header = (
+            f'<s:Header><wsse:Security xmlns:wsse="{WSSE}"><wsse:UsernameToken>'
+            f"<wsse:Username>{_USER}</wsse:Username>"
+            f'<wsse:Password Type="{_OASIS}-username-token-profile-1.0#PasswordText">{password}</wsse:Password>'
+            f"{fresh}</wsse:UsernameToken></wsse:Security></s:Header>"
+        )
+    return (
+        f'<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/">{header}<s:Body>'
+        f'<customer_infoRequest xmlns="{NAMESPACE}">'
+        "<customer_infoRequestElement><cust_id>%s</cust_id></customer_infoRequestElement>"
+        "</customer_infoRequest></s:Body></s:Envelope>"
+    )
+
+
+async def sample(url: str, setup: Setup) -> list[tuple[int, str, Decimal]]:
+    """Some replies, from a server that has refused what it must."""
+    async with aiohttp.ClientSession(headers={"Content-Type": "text/xml"}) as http:
+
+        async def post(request: str) -> tuple[bool, bytes]:
+            async with http.post(url, data=request.replace(_NONCE, secrets.token_hex(12))) as reply:
+                return reply.ok, await reply.read()
+
+        if (await post(envelope(setup) % "seven"))[0]:
+            raise RuntimeError("the server does not validate requests")
+        if setup.protected and (await post(envelope(setup, "wrong") % 7))[0]:
+            raise RuntimeError("the server does not check passwords")
+        return [customer((await post(envelope(setup) % n))[1]) for n in range(1, CUSTOMERS, 97)]
+
+
+def customer(reply: bytes) -> tuple[int, str, Decimal]:
+    row = etree.fromstring(reply).find(f".//{{{NAMESPACE}}}customer_infoResponseElement")
+    if row is None:
+        raise RuntimeError(f"the reply has no customer: {reply!r}")
+    columns = {etree.QName(column).localname: column.text for column in row}
+    return int(columns["cust_id"]), columns["full_name"], Decimal(columns["balance"])
+
+
+def request_rate(url: str, setup: Setup, seconds: int) -> float:
+    load = ["--threads=1", f"--connections={CONNECTIONS}", f"--duration={seconds}s", "--timeout=10s"]
+    script = [f"--script={Path(__file__).with_suffix('.lua')}", url, "--"]
+    arguments = [envelope(setup), str(CUSTOMERS), secrets.token_hex(6)]
+    summary = json.loads(subprocess.check_output(["wrk", *load, *script, *arguments]).splitlines()[-1])
+    if summary["errors"]:
+        raise RuntimeError(f"{summary['errors']} of {summary['requests']} requests failed")
+    return float(summary["requests"] / summary["seconds"])
