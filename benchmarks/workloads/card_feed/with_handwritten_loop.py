@@ -33,7 +33,8 @@ async def consume(consumer: AIOKafkaConsumer, database: asyncpg.Connection) -> N
         consumer.seek(partition, offsets.get(partition.partition, 0))
     decode = msgspec.json.Decoder(Event).decode
 
-    while fetched := await consumer.getmany(timeout_ms=2000):
+    while True:
+        fetched = await consumer.getmany(timeout_ms=1000)
         accounts, transactions = [], []
         for records in fetched.values():
             for record in records:
@@ -63,7 +64,6 @@ async def main() -> None:
         enable_auto_commit=False,
     ) as consumer:
         await consume(consumer, database)
-    await database.close()
 
 
 if __name__ == "__main__":

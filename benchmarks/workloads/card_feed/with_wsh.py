@@ -2,4 +2,4 @@ from benchmarks.workspace import WSH
 
 
 def command() -> list[str]:
-    return [WSH, "run", "bank/card_feed", "--idle", "1s"]
+    return [WSH, "run", "bank/card_feed"]
