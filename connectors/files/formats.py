@@ -15,7 +15,7 @@ its options and one thin subclass for each use, as in `delimited.py`:
     class JsonTarget(JsonOptions, FileTarget):        # target.py
         def rendering(self, build, columns) -> Rendering | WholeFile: ...
 
-List the classes in a module of `wsh/catalog`; `format: jsonl` then chooses them. A source with several output
+List the classes in `wsh/catalog/steps.py`; `format: jsonl` then chooses them. A source with several output
 groups overrides `plan` and splits the flow that `super().plan` gives. A target with several inputs overrides
 `plan` and ends with `self.write(build, flow, columns, rendering)`.
 

@@ -112,7 +112,7 @@ def read_step(raw: Table, kind: str, registry: Registry) -> Step:
     if "name" in raw:
         raise DefinitionError(raw.key("name").place, f"remove 'name'; the step is named by `{kind}: NAME`")
     options = Table.at(raw.place, {"name" if key == kind else key: value for key, value in raw.items()})
-    classes = registry.steps[kind]
+    classes = registry.candidates(kind, options)
     chosen = [each for each in classes if any(key in options for key in each.selectors)]
     chosen = chosen or [each for each in classes if not each.selectors]
     if formats := {name: each for each in chosen for name in each.formats}:

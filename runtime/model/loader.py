@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from runtime.errors import UsageError
-from runtime.model.definitions import Mapping, Mapplet, ProjectFile, UserFunction
+from runtime.model.definitions import FolderFile, Mapping, Mapplet, ProjectFile, UserFunction
 from runtime.model.document import Items, Table, Text, expand, parse
 from runtime.model.linking import Linker
 from runtime.model.names import Names
@@ -77,7 +77,7 @@ def _add_workflows(project: Project, files: list[tuple[Folder, Table]]) -> None:
     for folder, raw in files:
         for name, each in _entries(raw, "workflows"):
             linker.add(folder, name, partial(read, name, each))
-    for section in project.registry.sections.values():
+    for section in project.sections_in_use():
         for folder in project.folders.values() if section.workflow else ():
             for entry in folder.sections[section.key]:
                 assert isinstance(entry, Text)
@@ -125,10 +125,13 @@ def read_file(root: Path, path: Path) -> Table:
 
 
 def _add_file(folder: Folder, raw: Table, registry: Registry, problems: Problems) -> None:
+    # A stray key may be any section's, misspelt.
+    stray = raw.keys() - FolderFile.key_names() - registry.sections.keys()
+    sections = [registry.sections[key] for key in registry.sections if stray or key in raw]
     with problems.collect():
-        folder_file(*registry.sections.values()).read(raw)
-    for key, section in registry.sections.items():
-        _add(_entries(raw, key), section.options.read, folder.sections[key], problems)
+        folder_file(*sections).read(raw)
+    for section in sections:
+        _add(_entries(raw, section.key), section.options.read, folder.sections[section.key], problems)
     _add(_entries(raw, "mappings"), Mapping.read, folder.mappings, problems)
     _add(_entries(raw, "mapplets"), Mapplet.read, folder.mapplets, problems)
     _add(_entries(raw, "functions"), UserFunction.read, folder.functions, problems)

@@ -60,9 +60,7 @@ OneOrMore = Annotated[list[T], BeforeValidator(lambda value: value if isinstance
 class Options(pydantic.BaseModel):
     """A YAML mapping with declared keys. A docstring under a field describes it to users."""
 
-    model_config = pydantic.ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     shorthand: ClassVar[str | None] = None
     """The key that a bare value stands for, as `a + b` does for `{expr: a + b}`."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from runtime.contracts.connector import Connector
@@ -17,6 +17,9 @@ from runtime.model.problems import DefinitionError, InvalidProjectError, Problem
 from runtime.model.tables import TableDefinition
 from runtime.model.workflows import Workflow
 from runtime.registry import Registry
+
+if TYPE_CHECKING:
+    from runtime.model.sections import Section
 
 D = TypeVar("D")
 
@@ -98,6 +101,10 @@ class Project:
             self.load_workflow(path)
         self.find(reference, "workflow", lambda folder: folder.workflows)
         return self.workflow(path)
+
+    def sections_in_use(self) -> list["Section"]:
+        used = {key for folder in self.folders.values() for key, each in folder.sections.items() if each}
+        return [self.registry.sections[key] for key in self.registry.sections if key in used]
 
     def entry(self, key: str, reference: Text) -> Any:
         """Of a declared section, as `find` does."""

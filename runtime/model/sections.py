@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Section:
-    """A key with named entries. List it in a `DECLARED` of wsh/catalog:
+    """A key with named entries. List it in `SECTIONS` of wsh/catalog:
 
-        DECLARED = [Section("plans", Plan, workflow=plan_workflow)]
+        PLANS = Section("plans", Plan, workflow=plan_workflow)
 
     Entries are in `folder.sections["plans"]`, by name, and None where one is invalid. All of them are read
     before any hook is called. `project.entry("plans", reference)` finds one, in any folder.

@@ -14,6 +14,7 @@ from runtime.model.document import Text, UnsetVariableError
 from runtime.model.names import Names, is_xml_name
 from runtime.model.problems import InvalidProjectError, Problems
 from runtime.model.project import Folder, FolderWorkflow, Project
+from runtime.model.sections import Section
 from runtime.model.workflows import Worklet
 from runtime.repository.store import repository_connector
 from runtime.workflow.check_tasks import check_names, check_tasks
@@ -76,16 +77,17 @@ def check_project(project: Project) -> Findings:
                 )
             services[name] = workflow.path
     run = {id(mapping) for mapping in _mappings_run(project)}
+    sections = project.sections_in_use()
     for folder in project.folders.values():
-        _check_entries(project, folder, findings.problems)
+        _check_entries(project, folder, sections, findings.problems)
         for mapping in folder.mappings.values():
             if mapping and id(mapping) not in run:
                 findings.plans.append((mapping, check_mapping(project, mapping, findings.problems)))
     return findings
 
 
-def _check_entries(project: Project, folder: Folder, problems: Problems) -> None:
-    for section in project.registry.sections.values():
+def _check_entries(project: Project, folder: Folder, sections: list[Section], problems: Problems) -> None:
+    for section in sections:
         for name, entry in folder.sections[section.key].items():
             if section.check and entry is not None:
                 assert isinstance(name, Text)

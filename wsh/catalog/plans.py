@@ -1,4 +1,4 @@
-"""Execution plans. Their code is imported only by a project that has some."""
+"""Execution plans."""
 
 from typing import TYPE_CHECKING
 
@@ -23,7 +23,5 @@ def _workflow(project: "Project", folder: "Folder", name: Text, entry: PlanDesig
     return plan_workflow(project, folder, name, entry)
 
 
-DECLARED = [
-    Section("containers", WrittenContainer, check=_check_container),
-    Section("plans", PlanDesign, workflow=_workflow),
-]
+CONTAINERS = Section("containers", WrittenContainer, check=_check_container)
+PLANS = Section("plans", PlanDesign, workflow=_workflow)

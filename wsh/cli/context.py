@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from wsh.startup import started
+
 if TYPE_CHECKING:
     from runtime.model.project import Project
 
@@ -67,6 +69,7 @@ def valid_project(directory: Path | None) -> "Project":
 def run_async(work: Coroutine[Any, Any, T]) -> T:
     import uvloop
 
+    started()
     return uvloop.run(work)
 
 

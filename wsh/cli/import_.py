@@ -38,7 +38,8 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Import PowerCenter exports, or a pack from `wsh export`. Nothing in them is run or fetched."""
-    from wsh.deployment import install_bundle, is_bundle
+    from wsh.deployment.bundle import is_bundle
+    from wsh.deployment.install import install_bundle
     from wsh.powercenter.project import import_exports
     from wsh.powercenter.report import Outcome, Report
 

@@ -35,8 +35,8 @@ def unused_entries(project: Project) -> Problems:
     entries = [
         each for folder in folders for section in folder.sections.values() for each in section.values()
     ]
-    for key, section in project.registry.sections.items():
-        if key not in NAMED_BY:
+    for section in project.sections_in_use():
+        if (key := section.key) not in NAMED_BY:
             continue
         named = {
             (each if "/" in each else f"{each.place.file.partition('/')[0]}/{each}").casefold()

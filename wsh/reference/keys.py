@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
+from runtime.model.key_docs import key_docs
 from runtime.model.options import Duration, OneOrMore, Options, Size
 from runtime.model.types import DataType
 from wsh.reference.markdown import description, table
@@ -37,8 +38,9 @@ class KeyTables:
     def keys(self, options: type[Options], without: Sequence[str] = ()) -> str:
         options.model_rebuild()
         fields = {field.alias or name: field for name, field in options.model_fields.items()}
+        docs = key_docs(options)
         rows = [
-            [f"`{key}`", self._type(field.rebuild_annotation()), _default(field), field.description or ""]
+            [f"`{key}`", self._type(field.rebuild_annotation()), _default(field), docs[key]]
             for key, field in sorted(fields.items(), key=lambda each: not each[1].is_required())
             if key not in without
         ]

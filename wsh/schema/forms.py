@@ -7,6 +7,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from pydantic_core import core_schema
 
+from runtime.model.key_docs import key_docs
 from runtime.model.options import Options
 
 Schema = dict[str, Any]
@@ -70,9 +71,9 @@ class _WrittenForms(GenerateJsonSchema):
     def model_schema(self, schema: core_schema.ModelSchema) -> Schema:
         written = super().model_schema(schema)
         del written["title"]
-        for each in written["properties"].values():
-            if "description" in each:
-                each["description"] = " ".join(each["description"].split())
+        for key, text in key_docs(schema["cls"]).items():
+            if text and key in written["properties"]:
+                written["properties"][key]["description"] = " ".join(text.split())
         if shorthand := getattr(schema["cls"], "shorthand", None):
             return {
                 "anyOf": [written, {"allOf": [written["properties"][shorthand]], "not": {"type": "object"}}]

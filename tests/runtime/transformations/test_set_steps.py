@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from runtime.errors import WshError
-from wsh.catalog.set_steps import DECLARED
+from wsh.catalog import REGISTRY
 
 SOURCE = "- {source: src, file: in.csv, columns: {id: bigint, name: string(9), n: bigint}}\n"
 TARGET = "- {target: out, file: out.csv}\n"
@@ -29,8 +29,9 @@ async def ids(scratch, *steps):
     return "".join(line[0] for line in (await output(scratch, *steps))[1:])
 
 
-@pytest.mark.parametrize("step", DECLARED)
-async def test_example(scratch, step):
+@pytest.mark.parametrize("kind", ["aggregator", "joiner", "rank", "sorter", "union"])
+async def test_example(scratch, kind):
+    (step,) = REGISTRY.steps[kind]
     for name, text in step.example.files.items():
         scratch.write(name, text)
     scratch.define(step.example.steps)

@@ -4,7 +4,8 @@ import pytest
 
 from runtime.errors import UsageError
 from tests.projects import Scratch
-from wsh.deployment import install_bundle, is_bundle
+from wsh.deployment.bundle import is_bundle
+from wsh.deployment.install import install_bundle
 from wsh.deployment.pack import pack
 
 SHARED = """

@@ -1,3 +1,0 @@
-from connectors.sql.feeds.steps import ChangeSource, PollingSource
-
-DECLARED = [ChangeSource, PollingSource]

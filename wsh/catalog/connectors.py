@@ -1,0 +1,28 @@
+"""Every connector, under each URL scheme that it answers to."""
+
+CONNECTORS = {
+    "https": "connectors.http.server:HttpServer",
+    "http": "connectors.http.server:HttpServer",
+    "postgresql": "connectors.sql.postgres:Postgres",
+    "postgres": "connectors.sql.postgres:Postgres",
+    "sqlite": "connectors.sql.sqlite:Sqlite",
+    "file": "connectors.files.feed:FileFeed",
+    "kafka": "connectors.kafka.broker:Kafka",
+    "registry+https": "connectors.messages.registry:SchemaRegistry",
+    "registry+http": "connectors.messages.registry:SchemaRegistry",
+    "sftp": "connectors.sftp.server:SftpServer",
+    "ftp": "connectors.ftp.server:FtpServer",
+    "ftps": "connectors.ftp.server:FtpServer",
+    "smtp": "connectors.smtp.server:SmtpServer",
+    "smtps": "connectors.smtp.server:SmtpServer",
+    "mysql": "connectors.sql.mysql:MySql",
+    "mariadb": "connectors.sql.mysql:MySql",
+    "odbc": "connectors.sql.odbc:Odbc",
+    "amqp": "connectors.amqp.broker:RabbitMQ",
+    "amqps": "connectors.amqp.broker:RabbitMQ",
+    "amqp1": "connectors.amqp.broker:Amqp1",
+    "amqp1s": "connectors.amqp.broker:Amqp1",
+    "oracle": "connectors.sql.oracle:Oracle",
+    "sqlserver": "connectors.sql.sqlserver:SqlServer",
+    "mssql": "connectors.sql.sqlserver:SqlServer",
+}

@@ -1,3 +1,0 @@
-from connectors.sql.dimension.step import Dimension
-
-DECLARED = [Dimension]

@@ -1,3 +1,0 @@
-from connectors.files.delimited import DelimitedSource, DelimitedTarget, DelimitedWatch
-
-DECLARED = [DelimitedSource, DelimitedTarget, DelimitedWatch]

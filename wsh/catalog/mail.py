@@ -1,3 +1,0 @@
-from connectors.smtp.server import SmtpServer
-
-DECLARED = [SmtpServer]

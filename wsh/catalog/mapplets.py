@@ -1,3 +1,0 @@
-from runtime.transformations.mapplet import MappletInput, MappletOutput, MappletStep
-
-DECLARED = [MappletStep, MappletInput, MappletOutput]

@@ -1,4 +1,0 @@
-from connectors.sql.mysql import MySql
-from connectors.sql.odbc import Odbc
-
-DECLARED = [MySql, Odbc]

@@ -1,3 +1,0 @@
-from connectors.amqp.broker import Amqp1, RabbitMQ
-
-DECLARED = [RabbitMQ, Amqp1]

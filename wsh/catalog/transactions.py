@@ -1,3 +1,0 @@
-from runtime.transformations.transaction_control import TransactionControl
-
-DECLARED = [TransactionControl]

@@ -1,4 +1,0 @@
-from connectors.sql.oracle import Oracle
-from connectors.sql.sqlserver import SqlServer
-
-DECLARED = [Oracle, SqlServer]

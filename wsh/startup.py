@@ -1,0 +1,31 @@
+"""What a process of WSH's own does to start and end quickly."""
+
+import atexit
+import gc
+import sys
+
+_STARTING = 500_000
+"""New objects between collections. Imports and plans make many, and next to no garbage."""
+_USUAL = gc.get_threshold()
+
+
+def starting() -> None:
+    gc.set_threshold(_STARTING)
+    atexit.register(gc.freeze)  # The system takes the memory back faster than a last collection.
+
+
+def started() -> None:
+    """What is loaded by now stays for good, so no collection need go through it."""
+    if gc.get_threshold()[0] == _STARTING:
+        gc.freeze()
+        gc.set_threshold(*_USUAL)
+
+
+def import_structlog() -> None:
+    """Left alone it imports much of rich, for tracebacks that WSH never prints: they show local variables."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = None  # type: ignore[assignment]
+        try:
+            import structlog  # noqa: F401
+        finally:
+            del sys.modules["rich"]
