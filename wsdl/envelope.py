@@ -84,7 +84,9 @@ def read_envelope(
         headers: list[Element] = []
         parts = len(root)
         if parts == 2 and (header := root[0]).tag == version.header_tag:
-            headers = [entry for entry in header if _is_for_us(entry, version, understood)]
+            for entry in header[:]:
+                if not entry.keys() or _is_for_us(entry, version, understood):
+                    headers.append(entry)
         elif parts != 1:
             raise FaultError(Cause.MALFORMED, "the Envelope must hold an optional Header and then one Body")
         body = root[-1]

@@ -2,8 +2,8 @@
 
 import base64
 import hashlib
-from datetime import UTC
-from typing import NamedTuple
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from runtime.model.types import BINARY, DATETIME
 from wsdl.faults import Cause, FaultError
@@ -22,10 +22,12 @@ _TOKEN, _USERNAME, _PASSWORD, _NONCE = (
     f"{{{WSSE}}}{name}" for name in ("UsernameToken", "Username", "Password", "Nonce")
 )
 _TIMESTAMP, _CREATED, _EXPIRES = (f"{{{WSU}}}{name}" for name in ("Timestamp", "Created", "Expires"))
+_EPOCH = datetime(1970, 1, 1)
 _read_moment, _read_base64 = value_reader(DATETIME, UTC), value_reader(BINARY, UTC)
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
     name: str
     password: str
     is_digest: bool = False
@@ -50,10 +52,10 @@ def read_token(headers: list[Element], now: float) -> Token | None:
     """The token in a request's headers. Raises FaultError if it is unusable, or it or a Timestamp is stale."""
     token = None
     for entry in headers:
-        for child in entry if entry.tag == SECURITY else ():
-            if child.tag == _TIMESTAMP:
+        for child in entry[:] if entry.tag == SECURITY else ():  # A slice costs less than lxml's iterator.
+            if (tag := child.tag) == _TIMESTAMP:
                 _check_timestamp(child, now)
-            elif child.tag == _TOKEN:
+            elif tag == _TOKEN:
                 if token:
                     raise _refused("the request has several UsernameTokens; send one")
                 token = _token(child, now)
@@ -61,21 +63,28 @@ def read_token(headers: list[Element], now: float) -> Token | None:
 
 
 def _token(element: Element, now: float) -> Token:
-    fields = {field.tag: field for field in element}
-    name, password = fields.get(_USERNAME), fields.get(_PASSWORD)
+    name = password = nonce = created = None
+    for field in element[:]:
+        if (tag := field.tag) == _USERNAME:
+            name = field
+        elif tag == _PASSWORD:
+            password = field
+        elif tag == _NONCE:
+            nonce = field
+        elif tag == _CREATED:
+            created = field
     if name is None or password is None:
         raise _refused("the UsernameToken needs both a Username and a Password")
     kind = password.get("Type", "PasswordText")
-    if not kind.endswith(("PasswordText", "PasswordDigest")):
+    if not (is_text := kind.endswith("PasswordText")) and not kind.endswith("PasswordDigest"):
         raise _refused("the password's Type is not supported; send PasswordText or PasswordDigest")
-    nonce, created = fields.get(_NONCE), fields.get(_CREATED)
     if created is not None:
         _check_created(created, now, FRESH_SECONDS)
     try:
         decoded = _read_base64(_text(nonce)) if nonce is not None else b""
     except ValueError:
         raise _refused("the UsernameToken's Nonce is not Base64; encode it") from None
-    if kind.endswith("PasswordText"):
+    if is_text:
         return Token(_text(name), password.text or "", False, decoded)
     if not decoded or created is None:
         raise _refused("a PasswordDigest could be replayed without a Nonce and a wsu:Created; send both")
@@ -101,7 +110,7 @@ def _check_created(created: Element, now: float, max_age: float) -> None:
 
 def _seconds(element: Element) -> float:
     try:
-        return float(_read_moment(_text(element)).replace(tzinfo=UTC).timestamp())
+        return float((_read_moment(_text(element)) - _EPOCH).total_seconds())
     except ValueError as error:
         raise _refused(f"{_place(element)} {error}") from None
 
@@ -110,8 +119,8 @@ def _place(element: Element) -> str:
     return "/".join(split_tag(str(each.tag))[1] for each in (next(element.iterancestors()), element))
 
 
-def _text(element: Element | None) -> str:
-    return "" if element is None else (element.text or "").strip(WHITESPACE)
+def _text(element: Element) -> str:
+    return (element.text or "").strip(WHITESPACE)
 
 
 def _refused(text: str) -> FaultError:

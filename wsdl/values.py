@@ -1,6 +1,7 @@
 """How XML Schema spells values. Readers and writers raise ValueError with the cause."""
 
 import base64
+import binascii
 import math
 import re
 from collections.abc import Callable
@@ -127,13 +128,16 @@ def _read_datetime(zone: tzinfo, text: str) -> datetime:
             moment = datetime.fromisoformat(f"{day}T00:00:00{offset}") + timedelta(days=1)
         else:
             moment = datetime.fromisoformat(f"{day}T{time}{fraction[:7]}{offset}")
-        return moment.astimezone(zone).replace(tzinfo=None) if offset else moment
+        if not offset:
+            return moment
+        local = moment.astimezone(zone)
+        return datetime.combine(local, local.time())  # Several times quicker than replace(tzinfo=None).
     except (ValueError, OverflowError):
         raise ValueError("is not a date and time that exists in the years 1 to 9999") from None
 
 
 def _read_binary(text: str) -> bytes:
     try:
-        return base64.b64decode("".join(text.split()), validate=True)
+        return binascii.a2b_base64("".join(text.split()), strict_mode=True)
     except ValueError:
         raise ValueError("is not base64") from None

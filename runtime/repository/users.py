@@ -55,7 +55,10 @@ class User:
 
     def may(self, role: Role, folder: str | None) -> bool:
         """Whether the user has this role or a higher one in the folder. None asks about all folders at once."""
-        return any(grant.covers(folder) and grant.role.includes(role) for grant in self.grants)
+        for grant in self.grants:  # noqa: SIM110 - each protected call asks, and any() takes twice as long
+            if grant.covers(folder) and grant.role.includes(role):
+                return True
+        return False
 
 
 def _folder_key(folder: str | None) -> str:

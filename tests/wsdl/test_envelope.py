@@ -5,7 +5,7 @@ from lxml import etree
 
 from wsdl.envelope import SOAP, Version, read_envelope, write_refusal
 from wsdl.faults import Cause, FaultError
-from wsdl.security import WSSE, read_token
+from wsdl.security import WSSE, Token, read_token
 
 
 def envelope(body="<a>é</a>", header=""):
@@ -95,7 +95,7 @@ def test_a_password_with_no_type_is_text_and_keeps_its_spaces():
     token = "<UsernameToken><Username> ann </Username><Password> p </Password></UsernameToken>"
     header = f'<Security xmlns="{WSSE}" s:mustUnderstand="1">{token}</Security>'
     headers = read_envelope(envelope(header=header).encode()).headers
-    assert read_token(headers, 0)[:2] == ("ann", " p ")
+    assert read_token(headers, 0) == Token("ann", " p ")
 
 
 def test_any_text_gives_a_well_formed_fault():

@@ -59,13 +59,15 @@ class Authenticator:
 
         The users may have been read up to `max_age` seconds ago. With 0, the directory is asked anew too.
         """
+        if self._read_at <= (oldest := monotonic() - max_age):
+            await self._read_users(oldest)
         sent = name
-        name, user = await self._find(name, address, max_age)
+        name, user = self._find(name, address)
         if self._directory and self._is_directorys(sent):
             return await self._of_directory(self._directory, name, password, address, fresh=not max_age)
         # An unknown user costs the same hash as a known one, so that timing does not tell them apart.
         stored = user.password_hash if user else self._decoy_hash
-        digest = hashlib.blake2b(password.encode(), key=self._key).digest()
+        digest = hashlib.blake2b(self._key + password.encode()).digest()
         matches = secrets.compare_digest(self._matched.get(stored, b""), digest)
         if not matches and (known := self._unsealed.get(stored)):
             matches = any(secrets.compare_digest(each, password.encode()) for each in hashed_forms(known))
@@ -77,7 +79,8 @@ class Authenticator:
 
     async def authenticate_digest(self, token: Token, address: str | None) -> User:
         """Like `authenticate`. The fault does not tell whether the user exists or has enabled digests."""
-        name, user = await self._find(token.name, address, USERS_FRESH_SECONDS)
+        await self._read_users(monotonic() - USERS_FRESH_SECONDS)
+        name, user = self._find(token.name, address)
         known = self._unsealed.get(user.password_hash if user else "")
         if secrets.compare_digest(token.digest_of(known or b""), token.password.encode()) and known and user:
             return user
@@ -89,7 +92,7 @@ class Authenticator:
         )
 
     async def has_users(self) -> bool:
-        await self._find("", None, USERS_FRESH_SECONDS)
+        await self._read_users(monotonic() - USERS_FRESH_SECONDS)
         return bool(self._users or self._directory)
 
     async def member(self, name: str) -> User | None:
@@ -112,9 +115,11 @@ class Authenticator:
         await self.closing.aclose()
         await self._repository.close()
 
-    async def _find(self, name: str, address: str | None, max_age: float) -> tuple[str, User | None]:
-        if self._read_at <= (oldest := monotonic() - max_age):
+    async def _read_users(self, oldest: float) -> None:
+        if self._read_at <= oldest:
             await self._repository.run(lambda store: self._refresh(store, oldest))
+
+    def _find(self, name: str, address: str | None) -> tuple[str, User | None]:
         name = self._key_of(name)
         # Even the right password is refused, or the answer would tell a guesser that it is right.
         if address is not None:

@@ -19,6 +19,7 @@ from wsh.hub.authentication import Authenticator
 from wsh.hub.repository_link import RepositoryLink
 
 MAX_TEXT_NONCES = 100_000
+_CALLING_ROLE = Role.VIEWER
 
 # A token may be dated ahead of this replica's clock, and another replica's clock may be behind it.
 _NONCE_SECONDS = FRESH_SECONDS + 2 * SKEW_SECONDS
@@ -59,7 +60,7 @@ class Guard:
         if token.nonce and not await self._claim(token, now):
             text = "the UsernameToken's Nonce has been used; send a new one with each request"
             raise FaultError(Cause.UNAUTHENTICATED, text)
-        if not user.may(Role.VIEWER, folder):
+        if not user.may(_CALLING_ROLE, folder):
             raise NoRoleError(user)
         return user
 

@@ -1,6 +1,7 @@
 """One process of `wsh serve`, from its start until it is told to stop."""
 
 import asyncio
+import gc
 import signal
 import socket
 from collections.abc import Callable, Sequence
@@ -48,6 +49,7 @@ class Serving:
         for each in SIGNALS:
             asyncio.get_running_loop().add_signal_handler(each, self.signal, each)
         url = await self._hub.start_on(sockets, server_context(*self._settings.tls_files))
+        gc.freeze()  # Or each full collection would hold up callers while it walks every loaded module.
         try:
             announce(url)
             while (number := await self._signals.get()) == signal.SIGHUP:

@@ -31,6 +31,8 @@ class Throttle:
 
     def check(self, name: str, address: str) -> None:
         """Raises ThrottledError."""
+        if not self._attempts:
+            return
         while self._attempts and self._attempts[0][0] <= monotonic() - WINDOW_SECONDS:
             self._uncount(self._attempts.popleft())
         counts = self._by_origin.get(_origin(address))
