@@ -67,7 +67,9 @@ async def service_load(scale: float) -> AsyncIterator[Measure]:
 async def start(contender: ModuleType, setup: Setup, stack: AsyncExitStack) -> str:
     project, port = stack.enter_context(project_copy()), free_port()
     service = project / "bank/customer_info.yaml"
-    env = {"DWH_URL": "sqlite:data/dwh.db", "EVENTS_URL": "file:data/events"}
+    for other in set(service.parent.glob("*.yaml")) - {service}:
+        other.unlink()  # or the hub would also run the project's streams
+    env = {"DWH_URL": "sqlite:data/dwh.db"}
     if setup.live:
         env["DWH_URL"] = stack.enter_context(scratch.database(stack.enter_context(checkout.url_of(Postgres))))
         scratch.execute(env["DWH_URL"], f"{SCHEMA}{_ADD_CUSTOMERS}; ANALYZE")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from datetime import datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -116,11 +116,16 @@ class SqlRows(LookupSource):
     async def rows_with(self, keys: Sequence[Row]) -> list[Row]:
         compared = [key for place in range(len(keys[0])) if (key := await self._key(place))]
         by_nulls: dict[tuple[bool, ...], dict[Row, None]] = {}
+        no_nulls = (False,) * len(compared)
         for given_key in keys:
-            with suppress(RowError):  # No row has a key that its column could not hold.
-                values = [each.encode(given_key[each.place]) for each in compared]
-                nulls = tuple(each is None for each in values)
-                by_nulls.setdefault(nulls, {})[tuple(each for each in values if each is not None)] = None
+            try:
+                values, nulls = tuple([each.encode(given_key[each.place]) for each in compared]), no_nulls
+            except RowError:  # No row has a key that its column could not hold.
+                continue
+            if None in values:
+                nulls = tuple([each is None for each in values])
+                values = tuple([each for each in values if each is not None])
+            by_nulls.setdefault(nulls, {})[values] = None
         rows: list[Row] = []
         earlier: set[Row] = set()
         for nulls, distinct in by_nulls.items():

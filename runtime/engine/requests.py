@@ -76,9 +76,11 @@ class Call:
 
 
 def _answer_of(parts: Iterable[tuple[Reply, Row]]) -> list[Row]:
-    rows = list(parts)
-    faults = [part for part in rows if part[0].is_fault]
-    return [row if reply.tag is None else (reply.tag, row) for reply, row in faults or rows]
+    rows: list[Row] = []
+    faults: list[Row] = []
+    for reply, row in parts:
+        (faults if reply.is_fault else rows).append(row if reply.tag is None else (reply.tag, row))
+    return faults or rows
 
 
 class RequestRun:

@@ -15,6 +15,7 @@ from runtime.engine.session import RunningSession, Summary
 from runtime.errors import OutageError, RowError, WshError
 from runtime.model.definitions import SessionTask
 from runtime.model.project import FolderWorkflow, Project
+from runtime.workflow.deadlines import Deadlines
 from runtime.workflow.ledgers import plan_to_run, usual_occasion
 from runtime.workflow.planning import plan_session
 
@@ -46,6 +47,7 @@ class Service:
         self.request = self.source.columns
         self.response = self.replies[0].columns if self.replies else {}
         self.waiting: deque[Call] = deque()
+        self._deadlines = Deadlines(self.options.timeout)
         self._first = _Copy(self)
         self._copies = [self._first]
         self._has_state = bool(plan.shared_states)
@@ -101,8 +103,7 @@ class Service:
         call = Call(rows, asyncio.get_running_loop().create_future(), idempotency, compose)
         self.waiting.append(call)
         self._find_hands(run)
-        async with asyncio.timeout(self.options.timeout or None):
-            return await call.answer
+        return await self._deadlines.wait(call.answer)
 
     def _find_hands(self, run: RequestRun | None) -> None:
         most = self.options.max_concurrency or (1 if run and run.shareable else _USUAL_COPIES)

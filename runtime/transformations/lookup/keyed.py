@@ -1,5 +1,6 @@
 """The index of a lookup whose conditions are all `=`."""
 
+import math
 from typing import Any
 
 from runtime.contracts.rows import Row
@@ -51,7 +52,7 @@ class KeyedIndex:
             if (earlier := entries.setdefault(key, entry)) is not entry:
                 entries[key] = shape.merged(key, earlier, entry)
                 repeats += 1
-        if rows:
+        if rows and self._room < math.inf:
             self._take_room((len(rows) - repeats) * row_weight(rows))
 
     def finish(self) -> None:
