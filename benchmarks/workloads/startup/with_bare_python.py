@@ -1,0 +1,5 @@
+import sys
+
+
+def command() -> list[str]:
+    return [sys.executable, "-c", "pass"]

@@ -1,0 +1,5 @@
+from benchmarks.workspace import WSH
+
+
+def command() -> list[str]:
+    return [WSH, "--help"]
