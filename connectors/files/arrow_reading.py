@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from connectors.files.arrow_columns import read_column
+from connectors.files.arrow_columns import by_distinct_text, plain_column
 from connectors.files.columns import ColumnReader
 from connectors.files.conventions import AmbiguousError
 from connectors.files.layout import Layout
 from connectors.files.records import MAX_LINE
+from connectors.files.stretches import Finish
 from runtime.engine.columnar.batch import ArrowBatch
 from runtime.engine.columnar.frame import DeclinedError, require
 from runtime.errors import RowError
@@ -46,17 +48,33 @@ class CleanText:
             include_columns=wanted,
         )
 
-    def read(self, text: str, first_line: int, spared: int) -> ArrowBatch | None:
-        """All but the last `spared` rows. None if the text is not clean."""
+    def begin(self, text: str, spared: int) -> Finish | None:
+        """Reads all but the last `spared` rows, as far as that changes nothing. None if the text is not clean."""
         try:
-            columns = self._split(text)
-            count = len(columns[0]) - spared
-            require(count > 0)
-            arrays = [
-                read_column(self._with_nulls(texts[:count]), declared, reader, first_line)
-                for texts, (declared, reader) in zip(columns, self._columns, strict=True)
-            ]
-        except (DeclinedError, pa.ArrowException, UnicodeError, RowError, AmbiguousError):
+            fields = self._split(text)
+            texts = list(map(self._with_nulls, fields))
+            arrays = [plain_column(each, *column) for each, column in zip(texts, self._columns, strict=True)]
+            if not any(
+                each is not None and each.type != pa.string() and not each.null_count for each in arrays
+            ):
+                _refuse_rows(fields, lambda _, column: pc.is_null(_stripped(column)))
+        except (DeclinedError, pa.ArrowException, UnicodeError):
+            return None
+        return partial(self._finish, texts, arrays, len(fields[0]) - spared)
+
+    def _finish(
+        self, texts: list[pa.Array], begun: list[pa.Array | None], count: int, first_line: int
+    ) -> ArrowBatch | None:
+        arrays = []
+        try:
+            for own, values, (declared, reader) in zip(texts, begun, self._columns, strict=True):
+                # The text before this one may have settled a decimal separator meanwhile.
+                array = plain_column(own[:count], declared, reader) if values is None else values[:count]
+                require(array is not None or not declared.is_number)
+                arrays.append(
+                    by_distinct_text(own[:count], declared, reader, first_line) if array is None else array
+                )
+        except (DeclinedError, pa.ArrowException, RowError, AmbiguousError):
             return None
         first = self._first_origin + first_line
         return ArrowBatch(arrays, range(first, first + count))
@@ -64,7 +82,6 @@ class CleanText:
     def _split(self, text: str) -> list[pa.Array]:
         layout, dialect = self._layout, self._layout.dialect
         require(len(text) < MAX_LINE and not any(each in text for each in "\0\x1a\ufeff"))
-        require("\r" not in text or text.count("\r") == text.count("\r\n"))
         data = text.encode()
         quote = dialect.quote if dialect.quote and dialect.quote in text else None
         if quote:
@@ -78,10 +95,10 @@ class CleanText:
             self._as_texts,
         )
         require(all(table[name].null_count == len(table) for name in self._names[layout.named :]))
-        columns = [table[str(at)].combine_chunks() for at in layout.positions]
+        columns = [table[str(at)].chunk(0) for at in layout.positions]
+        require(len(columns[0]) == len(table))
         if dialect.padded:
             columns = list(map(_stripped, columns))
-        _refuse_rows(columns, lambda _, texts: pc.is_null(_stripped(texts)))
         if header := layout.header:
             names = [header[at].strip() if dialect.padded else header[at] for at in layout.positions]
             _refuse_rows(columns, lambda at, texts: pc.equal(texts, names[at]))

@@ -1,5 +1,6 @@
 """Turns Arrow arrays into the same delimited text as their rows would give."""
 
+import string
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,11 +11,13 @@ import pyarrow.compute as pc
 from runtime.engine.columnar import decimals
 from runtime.engine.columnar.batch import to_values
 from runtime.engine.columnar.frame import Coded, DeclinedError
+from runtime.engine.columnar.texts import bytes_of, made_of
 from runtime.model.types import DataType, Kind
 
 Spell = Callable[[Any], str]
 
 _MAY_BE_FORMULA = r"^[-+=@\x00-\x20\x{85}\x{ff0d}\x{ff0b}\x{ff1d}\x{ff20}\p{Z}]"
+_HARMLESS_STARTS = (string.ascii_letters + string.digits).encode()
 
 
 def spelled(array: pa.Array, declared: DataType, spell: Spell, *, iso_dates: bool) -> pa.Array:
@@ -34,6 +37,8 @@ def spelled(array: pa.Array, declared: DataType, spell: Spell, *, iso_dates: boo
 def _by_kernels(array: pa.Array, declared: DataType, iso_dates: bool) -> tuple[pa.Array, pa.Array | None]:
     match declared.kind:
         case Kind.STRING:
+            if made_of(pc.binary_slice(array.view(pa.binary()), 0, 1), _HARMLESS_STARTS):
+                return array, None
             return array, pc.match_substring_regex(array, _MAY_BE_FORMULA)
         case Kind.INTEGER:
             return array.cast(pa.string()), None
@@ -49,7 +54,7 @@ def _by_kernels(array: pa.Array, declared: DataType, iso_dates: bool) -> tuple[p
                 fix = decimals.rescaled if declared.kind is Kind.DECIMAL else decimals.from_doubles
                 array = fix(array, declared.scale)
             texts = array.cast(pa.string())
-            return texts, pc.match_substring(texts, "E")
+            return texts, pc.match_substring(texts, "E") if b"E" in bytes_of(texts) else None
     raise DeclinedError
 
 
@@ -59,17 +64,13 @@ def joined_lines(columns: Sequence[pa.Array], delimiter: str, line_end: str) -> 
         lines = pc.if_else(pc.equal(fields[0], ""), '""', fields[0])
     else:
         lines = pc.binary_join_element_wise(*fields, delimiter)
-    return _concatenated(lines, line_end) + line_end
-
-
-def _concatenated(texts: pa.Array, between: str) -> str:
-    whole: str = pc.binary_join(pa.ListArray.from_arrays([0, len(texts)], texts), between)[0].as_py()
-    return whole
+    whole: str = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), line_end)[0].as_py()
+    return whole + line_end
 
 
 def _quoted(texts: pa.Array, delimiter: str) -> pa.Array:
-    whole = _concatenated(texts, "")
-    if not any(each in whole for each in f'"\r\n{delimiter}'):
+    whole = bytes_of(texts)
+    if not any(each.encode() in whole for each in f'"\r\n{delimiter}'):
         return texts
     special = pc.match_substring_regex(texts, rf'["\r\n\x{{{ord(delimiter):x}}}]')
     enclosed = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")

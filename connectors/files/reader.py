@@ -64,7 +64,7 @@ class DelimitedReader(BlockingReader):
         from connectors.files.arrow_reading import CleanText
 
         types = list(self._columns.values())
-        return CleanText(layout, types, readers, self._options.null_values, first_origin).read
+        return CleanText(layout, types, readers, self._options.null_values, first_origin).begin
 
     def _convert(
         self, piece: Piece, readers: list[ColumnReader], first_origin: int

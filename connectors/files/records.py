@@ -54,7 +54,12 @@ class TextFile:
         yield [rest] if rest.strip() else []
 
     def blocks(self) -> Generator[io.StringIO, None, None]:
-        """The text, in pieces that end where a line does."""
+        with closing(self.texts(BLOCK)) as texts:
+            for text in texts:
+                yield io.StringIO(text, newline="")
+
+    def texts(self, size: int) -> Generator[str, None, None]:
+        """The text, in pieces that end where a line does. The first is a block, and the others about `size`."""
         try:
             with self.path.open(encoding=self.encoding, newline="") as file:
                 block = file.read(BLOCK).removeprefix("\ufeff")
@@ -62,8 +67,8 @@ class TextFile:
                     if len(rest := "" if self.row_end else file.readline(MAX_LINE)) == MAX_LINE:
                         raise WshError(f"{self.name} has a line of over {MAX_LINE:,} characters; split it")
                     self._progress = os.lseek(file.fileno(), 0, os.SEEK_CUR), os.fstat(file.fileno()).st_size
-                    yield io.StringIO(block + rest, newline="")
-                    block = file.read(BLOCK)
+                    yield block + rest
+                    block = file.read(size)
         except UnicodeError:
             raise WshError(
                 f"{self.name} is not {self.encoding.removesuffix('-sig')} text; set `encoding` to the "

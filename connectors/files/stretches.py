@@ -8,15 +8,18 @@ from contextlib import closing
 from itertools import islice
 
 from connectors.files.layout import Layout
-from connectors.files.records import Record, TextFile, quoting_fault
+from connectors.files.records import BLOCK, Record, TextFile, quoting_fault
 from runtime.contracts.rows import Batch
+from runtime.engine.columnar.ahead import mapped_ahead
 from runtime.errors import WshError
 
-STRETCH = 1 << 20
+STRETCH = 1 << 21
 """In characters."""
 
-Shortcut = Callable[[str, int, int], Batch | None]
-"""Takes text, the number of its first line and how many rows to leave at its end. None if it is not clean."""
+Finish = Callable[[int], Batch | None]
+"""Takes the number of a text's first line. None if the text is not clean."""
+Shortcut = Callable[[str, int], Finish | None]
+"""Takes text and how many rows to leave at its end, and does the work that needs no earlier text."""
 Records = tuple[list[Record], list[int]]
 
 
@@ -27,53 +30,64 @@ class Stretches:
         self._layout = layout
         self._shortcut = shortcut
         self._spared = spared
-        self._blocks = file.blocks()
-        self._waiting: deque[str] = deque()
+        self._texts = file.texts(STRETCH)
+        self._stretches = mapped_ahead(self._begun, self._cut())
+        self._waiting: deque[list[str]] = deque()
         self._fault: WshError | None = None
         self._line = layout.skip + 1
 
     def read(self) -> Generator[Batch | Records, None, None]:
-        with closing(self._blocks):
+        with closing(self._texts), closing(self._stretches):
+            # The first block is read record by record, which settles most columns' decimal separators.
             self._skip_head()
-            while True:
-                # The first block goes this way too, which settles most columns' decimal separators.
+            while self._waiting:
+                yield self._records()
+            for text, end, finish in self._stretches:
+                if finish and (batch := finish(self._line)):
+                    self._line += len(batch)
+                    yield batch
+                    continue
+                self._wait(text[:end])
                 while self._waiting:
                     yield self._records()
-                while self._fill() and (batch := self._whole()):
-                    yield batch
-                if not self._waiting:
-                    break
         if self._fault:
             raise self._fault
 
     def _skip_head(self) -> None:
         left = self._layout.skip
-        for block in self._blocks:
+        for text in self._texts:
+            block = io.StringIO(text, newline="")
             left -= len(list(islice(block, left)))
             if rest := block.read():
-                self._waiting.append(rest)
+                self._wait(rest)
                 return
 
-    def _fill(self) -> bool:
-        """Whether there was more to read. A fault waits until the text before it has been read."""
-        size = 0
+    def _cut(self) -> Iterator[tuple[str, int]]:
+        """Each stretch, and where its own text ends: the spared lines after that begin the next one too."""
+        spare = ""
         try:
-            while size < STRETCH and (block := next(self._blocks, None)):
-                self._waiting.append(block.getvalue())
-                size += len(self._waiting[-1])
+            for more in self._texts:
+                text = spare + more
+                end = len(text)
+                for _ in range(self._spared):
+                    end = text.rfind("\n", 0, max(end - 1, 0)) + 1
+                spare = text[end:]
+                if not end or spare.count("\r") != spare.count("\r\n"):
+                    spare, end = "", len(text)
+                yield text, end
         except WshError as fault:
-            self._fault = fault
-        return size > 0
+            self._fault = fault  # It waits until the text before it has been read.
+        if spare:
+            yield spare, len(spare)
 
-    def _whole(self) -> Batch | None:
-        text = "".join(self._waiting)
-        if batch := self._shortcut(text, self._line, self._spared):
-            self._line += len(batch)
-            end = len(text)
-            for _ in range(self._spared):
-                end = text.rfind("\n", 0, end - 1) + 1
-            self._waiting = deque([text[end:]] if self._spared else [])
-        return batch
+    def _begun(self, stretch: tuple[str, int]) -> tuple[str, int, Finish | None]:
+        text, end = stretch
+        has_spare = end < len(text) or not self._spared
+        return text, end, self._shortcut(text, self._spared) if has_spare else None
+
+    def _wait(self, text: str) -> None:
+        lines = io.StringIO(text, newline="")
+        self._waiting.extend(iter(lambda: lines.readlines(BLOCK), []))
 
     def _records(self) -> Records:
         """The records of one block, and of the next too if a quoted field runs on into it."""
@@ -81,10 +95,14 @@ class Stretches:
 
         def text_lines() -> Iterator[str]:
             nonlocal available
-            while self._waiting or self._fill():
-                block = io.StringIO(self._waiting.popleft(), newline="").readlines()
-                available += len(block)
-                yield from block
+            while True:
+                while self._waiting:
+                    available += len(self._waiting[0])
+                    yield from self._waiting.popleft()
+                if not (following := next(self._stretches, None)):
+                    break
+                text, end, _ = following
+                self._wait(text[:end])
             if self._fault:
                 raise self._fault
 

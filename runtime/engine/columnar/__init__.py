@@ -1,1 +1,1 @@
-"""The Arrow path, for large batches. Only `stage` and `costs` can be imported without loading pyarrow."""
+"""The Arrow path, for large batches. Only `stage`, `costs` and `ahead` can be imported without loading pyarrow."""

@@ -64,6 +64,8 @@ def _may_wrap(values: pa.Array) -> bool:
     if pa.types.is_floating(values.type) or values.null_count == len(values):
         return False
     if pa.types.is_integer(values.type):
+        if max(map(abs, pc.min_max(values).as_py().values())) * len(values) <= BIGINT_MAX // 2:
+            return False
         return bool(pc.sum(pc.abs(values.cast(pa.float64(), safe=False))).as_py() > BIGINT_MAX // 2)
     largest = max(map(Decimal.copy_abs, pc.min_max(values).as_py().values()))
     return bool((int(largest) + 1) * len(values) >= 10 ** (MAX_DECIMAL_DIGITS - values.type.scale))

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from runtime.contracts.rows import BATCH_ROWS, Batch, Row
 from runtime.engine.graph import Operator
@@ -12,6 +13,9 @@ from runtime.transformations.spill import batches
 from runtime.transformations.spill.order import Order, ascending_key
 from runtime.transformations.spill.sorting import Sorting
 from runtime.transformations.spill.space import Backlog, Space
+
+if TYPE_CHECKING:
+    from runtime.transformations.joiner.array_index import ArrayIndex
 
 MASTER, DETAIL = 0, 1
 _INDEX_BYTES = 200
@@ -79,20 +83,50 @@ class Join(Operator):
 class _Table:
     def __init__(self, shape: Shape, master: Batch) -> None:
         self._shape = shape
-        self._positions: dict[Any, list[int]] = {}
-        for position, key in enumerate(self._keys_of(master)):
-            if key is not None and (shape.keys == 1 or None not in key):
-                self._positions.setdefault(key, []).append(position)
-        self._unique = all(len(each) == 1 for each in self._positions.values())
+        self._keys = batches.selected(master, 0, shape.keys)
         self._master = batches.selected(master, shape.keys, len(shape.master))
         self._arrays: Batch | None = None
         self._matched: set[int | None] = set()
 
+    @cached_property
+    def _positions(self) -> dict[Any, list[int]]:
+        positions: dict[Any, list[int]] = {}
+        for position, key in enumerate(self._keys_of(self._keys)):
+            if key is not None and (self._shape.keys == 1 or None not in key):
+                positions.setdefault(key, []).append(position)
+        return positions
+
+    @cached_property
+    def _unique(self) -> bool:
+        return all(len(each) == 1 for each in self._positions.values())
+
+    @cached_property
+    def _array_index(self) -> "ArrayIndex | None":
+        from runtime.transformations.joiner.array_index import ArrayIndex
+
+        keys = batches.as_arrays(self._keys, self._shape.master[: self._shape.keys]).arrays
+        return ArrayIndex(keys) if keys else None
+
     def probe(self, batch: Batch) -> Iterator[Batch]:
+        shape, positions = self._shape, None
+        has_arrays = batch.arrays is not None or self._keys.arrays is not None
+        if has_arrays and self._array_index and self._array_index.pays_for(len(batch)):
+            batch = batches.as_arrays(batch, shape.detail)
+            positions = self._array_index.positions(batch.arrays[: shape.keys]) if batch.arrays else None
+        detail = batches.selected(batch, shape.keys, len(shape.detail))
+        if positions is None:
+            yield from self._probe_each(detail, self._keys_of(batch))
+            return
+        if positions.null_count and not shape.all_details:
+            from runtime.transformations.joiner.array_index import matched_only
+
+            detail, positions = matched_only(detail, positions)
+        yield self._paired(detail, positions)
+
+    def _probe_each(self, detail: Batch, keys: Sequence[Any]) -> Iterator[Batch]:
         missing: Sequence[int | None] = (None,) if self._shape.all_details else ()
         find = self._positions.get
-        found = [find(key, missing) for key in self._keys_of(batch)]
-        detail = batches.selected(batch, self._shape.keys, len(self._shape.detail))
+        found = [find(key, missing) for key in keys]
         if self._unique:
             if not all(found):
                 detail = batches.taken(detail, [position for position, each in enumerate(found) if each])
@@ -124,9 +158,10 @@ class _Table:
 
         return to_values(batch.arrays[0])
 
-    def _paired(self, detail: Batch, masters: list[int | None]) -> Batch:
+    def _paired(self, detail: Batch, masters: Any) -> Batch:
+        """`masters` has a position or None for each detail row, in a list or an array."""
         if self._shape.all_masters:
-            self._matched.update(masters)
+            self._matched.update(_listed(masters))
         if detail.arrays is not None:
             from runtime.engine.columnar.batch import ArrowBatch, origin_array
 
@@ -141,8 +176,12 @@ class _Table:
                 beside = batches.taken(self._arrays, masters).arrays or []
                 return ArrowBatch(detail.arrays + beside, detail.origins)
         rows, nulls = self._master.rows, self._shape.nulls(self._shape.master)
-        pairs = zip(detail.rows, masters, strict=True)
+        pairs = zip(detail.rows, _listed(masters), strict=True)
         return Batch([row + (nulls if at is None else rows[at]) for row, at in pairs], detail.origins)
+
+
+def _listed(positions: Any) -> Any:
+    return positions if isinstance(positions, list) else positions.to_pylist()
 
 
 class _Merge:

@@ -9,7 +9,10 @@ import pyarrow.compute as pc
 from runtime.contracts.rows import Batch
 from runtime.engine.columnar.batch import ArrowBatch, origin_array, to_arrays
 from runtime.model.types import BIGINT, BINARY, DATETIME, DOUBLE, STRING, DataType, Kind
+from runtime.transformations.spill.radix import radix_positions
 
+_RADIX_ROWS = 2_000
+"""Fewer are sorted sooner by comparing them."""
 _PORT_TYPES = {
     pa.string(): STRING,
     pa.int64(): BIGINT,
@@ -47,6 +50,8 @@ def taken(batch: Batch, positions: Any) -> ArrowBatch:
 
 def sort_positions(arrays: list[pa.Array], keys: Sequence[tuple[int, bool, bool]]) -> pa.Array:
     """Arrow's sort is stable, and orders UTF-8 by byte, which is by code point."""
+    if len(arrays[0]) >= _RADIX_ROWS and (positions := radix_positions(arrays, keys)) is not None:
+        return positions
     columns, directions = [], []
     for index, descending, nulls_low in keys:
         if arrays[index].null_count:

@@ -1,10 +1,11 @@
 """What it means for rows to be in order."""
 
 from collections.abc import Iterable, Iterator
-from functools import cmp_to_key
+from functools import cmp_to_key, partial
 from typing import Any, NamedTuple
 
 from runtime.contracts.rows import BATCH_ROWS, Batch, Row
+from runtime.engine.columnar.ahead import mapped_ahead
 from runtime.transformations.spill.batches import taken
 
 
@@ -26,10 +27,11 @@ class Order:
         """By a row's first columns."""
         return cls(map(Key, range(columns)))
 
-    def sort(self, batch: Batch, size: int = BATCH_ROWS) -> Iterator[Batch]:
+    def sort(self, batch: Batch, size: int = BATCH_ROWS, *, ahead: bool = True) -> Iterator[Batch]:
         positions = self._positions(batch)
-        for start in range(0, len(batch), size):
-            yield taken(batch, positions[start : start + size])
+        parts = (positions[start : start + size] for start in range(0, len(batch), size))
+        ahead = ahead and batch.arrays is not None and len(batch) > max(size, BATCH_ROWS)
+        yield from (mapped_ahead if ahead else map)(partial(taken, batch), parts)
 
     def _positions(self, batch: Batch) -> Any:
         if batch.arrays is not None and self.keys:

@@ -2,9 +2,11 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from runtime.contracts.rows import BATCH_ROWS, Batch
+from runtime.engine.columnar.ahead import THREADS, mapped_ahead
 from runtime.model.types import DataType
 from runtime.transformations.spill.batches import as_arrays, compact, concatenated, row_at, weight
 from runtime.transformations.spill.order import Order
@@ -16,6 +18,10 @@ _COPIES = 2
 """Rows are held twice while their batches are joined for sorting."""
 _AS_ROWS = 8
 """About how many times more room arrays take as rows."""
+_SORTING_BYTES = 40
+"""What finding the order takes for each row, once the first copy is gone."""
+_TURNS = THREADS + 2
+"""How many turns of a merge are held at once."""
 _LEAST_BLOCK = 16
 
 
@@ -44,7 +50,9 @@ class Sorting:
             else:
                 self._mixed, self._bytes = True, self._bytes * (_AS_ROWS if form else 1)
         self._held.append(batch)
-        self._bytes += weight(batch) * (_AS_ROWS if self._mixed and batch.arrays else 1)
+        size = weight(batch)
+        size = max(size, (size + _SORTING_BYTES * len(batch)) // _COPIES)
+        self._bytes += size * (_AS_ROWS if self._mixed and batch.arrays else 1)
         if self._bytes > self._run_bytes:
             self._spill()
 
@@ -63,8 +71,8 @@ class Sorting:
         return concatenated(held)
 
     def _spill(self) -> None:
-        # A merge holds up to two blocks of each run, and a copy of them.
-        fitting = sum(map(len, self._held)) * self._run_bytes // self._bytes // (2 * _FAN_IN)
+        # A turn of a merge has up to a block of each run, and a copy of them.
+        fitting = sum(map(len, self._held)) * self._run_bytes // self._bytes // (_TURNS * _FAN_IN)
         self._block = min(self._block, max(fitting, _LEAST_BLOCK))
         self._runs.append((0, Tape(self._space).write(self._order.sort(self._take_held(), self._block))))
         while len(self._runs) >= _FAN_IN and self._runs[-_FAN_IN][0] == self._runs[-1][0]:
@@ -75,14 +83,21 @@ class Sorting:
         self._runs[-count:] = [(self._runs[-1][0] + 1, Tape(self._space).write(merged))]
 
     def _merged(self, tapes: list[Tape], size: int) -> Iterator[Batch]:
-        """Each turn sorts the rows that no unread row can precede: those up to the least of the last rows."""
+        for turn in mapped_ahead(partial(self._sorted, size), self._turns(tapes)):
+            yield from turn
+
+    def _sorted(self, size: int, parts: list[Batch]) -> list[Batch]:
+        return list(self._order.sort(concatenated(parts), size, ahead=False))
+
+    def _turns(self, tapes: list[Tape]) -> Iterator[list[Batch]]:
+        """Each has the rows that no unread row can precede: those up to the least of the last rows."""
         runs = [_Run(tape, self._order) for tape in tapes]
-        while runs := [run for run in runs if run.fill(self._block)]:
+        rows = max(self._block * _FAN_IN // (2 * len(runs)), 1)
+        while runs := [run for run in runs if run.fill(rows)]:
             lasts = [run.key_at(len(run.head) - 1) for run in runs]
             bound = min(lasts)
             least = lasts.index(bound)
-            parts = [run.take(bound, equal_too=index <= least) for index, run in enumerate(runs)]
-            yield from self._order.sort(concatenated(parts), size)
+            yield [run.take(bound, equal_too=index <= least) for index, run in enumerate(runs)]
 
 
 def _form(batch: Batch) -> list[Any] | None:
@@ -96,8 +111,11 @@ class _Run:
         self.head = Batch([], [])
 
     def fill(self, rows: int) -> bool:
-        if len(self.head) < rows and (block := next(self._blocks, None)):
-            self.head = concatenated([self.head, block])
+        parts, count = [self.head], len(self.head)
+        while count < rows and (block := next(self._blocks, None)):
+            parts.append(block)
+            count += len(block)
+        self.head = concatenated(parts)
         return bool(self.head)
 
     def key_at(self, position: int) -> Any:

@@ -3,16 +3,20 @@
 import random
 from datetime import datetime
 from decimal import Decimal
+from itertools import product
 from types import SimpleNamespace
 
+import pyarrow as pa
 import pytest
 
 from connectors.files import reader, records, stretches
+from connectors.files.arrow_columns import plain_column
+from connectors.files.columns import column_readers
 from connectors.files.formats import LocalFile
 from connectors.files.options import DelimitedInput
 from connectors.files.rendering import Renderer
 from runtime.contracts.rows import Batch
-from runtime.engine.columnar.batch import ArrowBatch, to_arrays
+from runtime.engine.columnar.batch import ArrowBatch, to_arrays, to_values
 from runtime.errors import RowError, WshError
 from runtime.expressions.casts import converter
 from runtime.expressions.settings import Settings
@@ -66,6 +70,7 @@ def random_file(chance):
 @pytest.fixture
 def read(tmp_path, monkeypatch):
     monkeypatch.setattr(records, "BLOCK", 40)
+    monkeypatch.setattr(stretches, "BLOCK", 40)
     monkeypatch.setattr(stretches, "STRETCH", 200)
 
     async def read(content, columns, options, *, large, powercenter=False):
@@ -150,3 +155,41 @@ def test_both_writers_agree(seed):
     renderer = Renderer(types, chance.choice(",;\t.é^-"), chance.choice([None, "DD.MM.YYYY"]), seed % 3 > 0)
     batch = ArrowBatch(to_arrays(Batch(rows, range(len(rows))), types), range(len(rows)))
     assert renderer.batch(batch.slice(1, 40)) == renderer.rows(rows[1:])
+
+
+def plain_values(texts, declared):
+    """Each text that Arrow takes, with its value by Arrow and by the column's reader."""
+    options, settings = DelimitedInput.read({"decimal_separator": "."}), Settings(False)
+    [column] = column_readers([declared], options, records.Dialect(",", '"'), None, settings)
+    for text in texts:
+        if (array := plain_column(pa.array(text), declared, column)) is not None:
+            yield text[-1], to_values(array)[-1], column.read(text[-1], 1)
+
+
+@pytest.mark.parametrize("type_", ["bigint", "double", "decimal(3,1)"])
+def test_arrow_takes_no_arrangement_of_digits_that_means_something_else(type_):
+    texts = [["".join(each)] for length in range(1, 5) for each in product("-.05", repeat=length)]
+    taken = list(plain_values(texts, parse_type(type_)))
+    assert len(taken) > 40
+    assert [text for text, by_arrow, by_reader in taken if by_arrow != by_reader] == []
+
+
+@pytest.mark.parametrize("date", ["2024-02-29", "2024-02-29 10:30", "2024-02-29T10:30:50"])
+def test_arrow_takes_no_misspelled_date_that_means_something_else(date):
+    texts = [date[:at] + other + date[at + 1 :] for at in range(len(date)) for other in "069-+:. TZ"]
+    texts += [(date[:13] + zone)[: len(date)] for zone in ("+01", "-01:00", ":30+01", ":60:00", ":59:60")]
+    texts += [f"0000{date[4:]}", date.replace("10", "24").replace("30", "00").replace("50", "00")]
+    taken = list(plain_values([[date, text] for text in texts], parse_type("datetime")))
+    assert len(taken) > 10
+    assert [text for text, by_arrow, by_reader in taken if by_arrow != by_reader] == []
+
+
+@pytest.mark.parametrize("footer_rows", [0, 1, 3])
+@pytest.mark.parametrize("ends", [["\r"], ["\r", "\n", "\r\n"]])
+async def test_lone_carriage_returns_end_rows(read, ends, footer_rows):
+    chance = random.Random(0)
+    content = ("a,b\n" + "".join(f"{at},x{chance.choice(ends)}" for at in range(400))).encode()
+    given = content, {"a": DOUBLE}, {"footer_rows": footer_rows}
+    result, _ = await read(*given, large=True)
+    assert result == (await read(*given, large=False))[0]
+    assert len(result[0]) == 400 - footer_rows

@@ -16,7 +16,7 @@ from runtime.contracts.targets import Writer
 from runtime.engine.step import Downstream, Step
 from runtime.errors import WshError
 from runtime.model.types import parse_type
-from runtime.transformations.spill import batches, sorting
+from runtime.transformations.spill import arrays, batches, sorting
 from wsh.catalog import REGISTRY
 
 TYPES = {"id": "bigint", "k": "bigint", "s": "string", "d": "decimal(12,2)", "f": "double", "t": "datetime"}
@@ -90,6 +90,7 @@ def run(scratch, monkeypatch):
     monkeypatch.setitem(REGISTRY.steps, "keep", [Keep])
     monkeypatch.setattr(tempfile, "TemporaryFile", tracked)
     monkeypatch.setattr(sorting, "_FAN_IN", 4)
+    monkeypatch.setattr(arrays, "_RADIX_ROWS", 100)
 
     async def run(steps, tables, *, size=10_000, memory="1GB", arrow=False, types=TYPES):
         files.clear()
