@@ -1,10 +1,12 @@
 """Loads a `customer_info` service with wrk. A contender has `command(port)`, and may have a `SETUP`."""
 
 import asyncio
+import hashlib
 import json
 import secrets
 import sqlite3
 import subprocess
+from base64 import b64decode, b64encode
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass
@@ -21,6 +23,7 @@ from benchmarks.workspace import SCHEMA, WSH, project_copy, running
 from scripts.services import Postgres, checkout, scratch
 from scripts.services.server import HOST, free_port, require
 from wsdl.security import WSSE, WSU
+from wsh.hub.sealing import KEY_FILE_VARIABLE
 
 CUSTOMERS = 10_000
 CONNECTIONS = 32
@@ -28,7 +31,8 @@ SECONDS = 4
 NAMESPACE = "http://www.informatica.com/wsdl/"
 
 _OASIS = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss"
-_NONCE = "NONCE-OF-THIS-REQUEST---"  # service_load.lua replaces it
+# service_load.lua knows these too.
+_NONCE, _DIGEST = "NONCE-OF-THIS-REQUEST---", "DIGEST-OF-THIS-REQUEST------"
 _USER, _PASSWORD = "bench", secrets.token_hex()
 _ADD_CUSTOMERS = "INSERT INTO customers VALUES " + ", ".join(
     f"({n}, 'First{n}', 'Last{n}', {n}.{n % 100:02})" for n in range(1, CUSTOMERS + 1)
@@ -40,9 +44,11 @@ class Setup:
     live: bool = False
     """The customers are in PostgreSQL and are not cached."""
     protected: bool = False
-    """Each request has a UsernameToken with the password as text."""
+    """Each request has a UsernameToken."""
     nonce: bool = False
     """The token also has a time and a new nonce."""
+    digest: bool = False
+    """With `nonce`, a PasswordDigest takes the place of the password."""
     warm_up_seconds: int = 1
 
 
@@ -80,6 +86,9 @@ async def start(contender: ModuleType, setup: Setup, stack: AsyncExitStack) -> s
     if setup.protected:
         service.write_text(service.read_text().replace("protected: false", "protected: true"))
         add = [WSH, "user", "add", _USER, "--role", "viewer", "--password-stdin"]
+        if setup.digest:
+            add.append("--digest")
+            env[KEY_FILE_VARIABLE] = str(project.with_name("digest.key"))
         subprocess.check_output(add, cwd=project, env=env, input=_PASSWORD.encode())
     server = stack.enter_context(running(contender.command(port), project, env))
     url = f"http://{HOST}:{port}/wsh/services/RealTime/customer_info"
@@ -93,19 +102,24 @@ async def start(contender: ModuleType, setup: Setup, stack: AsyncExitStack) -> s
     raise RuntimeError(f"{contender.__name__} ended with status {server.returncode}")
 
 
-def envelope(setup: Setup, password: str = _PASSWORD) -> str:
+def now() -> str:
+    return f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def envelope(setup: Setup, created: str, password: str = _PASSWORD) -> str:
     """It has `%s` in place of the customer."""
     header = fresh = ""
+    kind, shown = ("PasswordDigest", _DIGEST) if setup.digest else ("PasswordText", password)
     if setup.nonce:
         fresh = (
             f'<wsse:Nonce EncodingType="{_OASIS}-soap-message-security-1.0#Base64Binary">{_NONCE}</wsse:Nonce>'
-            f'<wsu:Created xmlns:wsu="{WSU}">{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}</wsu:Created>'
+            f'<wsu:Created xmlns:wsu="{WSU}">{created}</wsu:Created>'
         )
     if setup.protected:
         header = (
             f'<s:Header><wsse:Security xmlns:wsse="{WSSE}"><wsse:UsernameToken>'
             f"<wsse:Username>{_USER}</wsse:Username>"
-            f'<wsse:Password Type="{_OASIS}-username-token-profile-1.0#PasswordText">{password}</wsse:Password>'
+            f'<wsse:Password Type="{_OASIS}-username-token-profile-1.0#{kind}">{shown}</wsse:Password>'
             f"{fresh}</wsse:UsernameToken></wsse:Security></s:Header>"
         )
     return (
@@ -120,15 +134,18 @@ async def sample(url: str, setup: Setup) -> list[tuple[int, str, Decimal]]:
     """Some replies, from a server that has refused what it must."""
     async with aiohttp.ClientSession(headers={"Content-Type": "text/xml"}) as http:
 
-        async def post(request: str) -> tuple[bool, bytes]:
-            async with http.post(url, data=request.replace(_NONCE, secrets.token_hex(12))) as reply:
+        async def post(cust_id: object, password: str = _PASSWORD) -> tuple[bool, bytes]:
+            nonce, created = secrets.token_hex(12), now()
+            digest = b64encode(hashlib.sha1(b64decode(nonce) + (created + password).encode()).digest())
+            request = (envelope(setup, created, password) % cust_id).replace(_NONCE, nonce)
+            async with http.post(url, data=request.replace(_DIGEST, digest.decode())) as reply:
                 return reply.ok, await reply.read()
 
-        if (await post(envelope(setup) % "seven"))[0]:
+        if (await post("seven"))[0]:
             raise RuntimeError("the server does not validate requests")
-        if setup.protected and (await post(envelope(setup, "wrong") % 7))[0]:
+        if setup.protected and (await post(7, "wrong"))[0]:
             raise RuntimeError("the server does not check passwords")
-        return [customer((await post(envelope(setup) % n))[1]) for n in range(1, CUSTOMERS, 97)]
+        return [customer((await post(n))[1]) for n in range(1, CUSTOMERS, 97)]
 
 
 def customer(reply: bytes) -> tuple[int, str, Decimal]:
@@ -142,7 +159,8 @@ def customer(reply: bytes) -> tuple[int, str, Decimal]:
 def request_rate(url: str, setup: Setup, seconds: int) -> float:
     load = ["--threads=1", f"--connections={CONNECTIONS}", f"--duration={seconds}s", "--timeout=10s"]
     script = [f"--script={Path(__file__).with_suffix('.lua')}", url, "--"]
-    arguments = [envelope(setup), str(CUSTOMERS), secrets.token_hex(6)]
+    created = now()
+    arguments = [envelope(setup, created), str(CUSTOMERS), secrets.token_hex(6), created + _PASSWORD]
     summary = json.loads(subprocess.check_output(["wrk", *load, *script, *arguments]).splitlines()[-1])
     if summary["errors"]:
         raise RuntimeError(f"{summary['errors']} of {summary['requests']} requests failed")

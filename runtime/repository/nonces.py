@@ -1,14 +1,17 @@
 """The nonces of password digests, which every replica of the hub must refuse to take twice."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Self
 
 from runtime.contracts.database import Database, bind
+from runtime.errors import DuplicateKeyError
 from runtime.model.project import Project
 from runtime.repository.migrations import migrate
 from runtime.repository.store import open_apart
 
 _SWEEP_SECONDS = 10
+_INSERT = "INSERT INTO wsh_nonces (nonce, kept_until) VALUES (?, ?)"
 
 _MIGRATIONS: Sequence[Sequence[str]] = [
     [
@@ -36,10 +39,16 @@ class NonceStore:
     async def close(self) -> None:
         await self._database.close()
 
-    async def claim(self, nonce: str, kept_until: float, now: float) -> bool:
-        """Whether this is the nonce's first use."""
+    async def claim(self, nonces: Sequence[str], kept_until: float, now: float) -> list[bool]:
+        """Whether this is the first use of each. If it is of all, they take one write."""
         if now - self._swept_at >= _SWEEP_SECONDS:
             await self._database.execute(bind("DELETE FROM wsh_nonces WHERE kept_until < ?"), now)
             self._swept_at = now
-        sql = bind("INSERT INTO wsh_nonces (nonce, kept_until) VALUES (?, ?) ON CONFLICT DO NOTHING")
-        return await self._database.execute(sql, nonce, kept_until) == 1
+        if len(nonces) > 1:
+            # In order, so that two replicas cannot each wait for a nonce that the other holds.
+            values = [value for each in sorted(nonces) for value in (each, kept_until)]
+            with suppress(DuplicateKeyError):
+                await self._database.execute(bind(_INSERT + ", (?, ?)" * (len(nonces) - 1)), *values)
+                return [True] * len(nonces)
+        sql = bind(f"{_INSERT} ON CONFLICT DO NOTHING")
+        return [await self._database.execute(sql, each, kept_until) == 1 for each in nonces]

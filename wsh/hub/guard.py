@@ -9,14 +9,13 @@ from time import time
 from aiohttp import hdrs
 
 from runtime.model.project import Project
-from runtime.repository.nonces import NonceStore
 from runtime.repository.roles import Role
 from runtime.repository.users import User
 from wsdl.faults import Cause, FaultError
 from wsdl.markup import Element
 from wsdl.security import FRESH_SECONDS, SKEW_SECONDS, Token, read_token
 from wsh.hub.authentication import Authenticator
-from wsh.hub.repository_link import RepositoryLink
+from wsh.hub.digest_nonces import DigestNonces
 
 MAX_TEXT_NONCES = 100_000
 _CALLING_ROLE = Role.VIEWER
@@ -39,9 +38,9 @@ class Guard:
 
     def __init__(self, project: Project, authenticator: Authenticator) -> None:
         self._authenticator = authenticator
-        self._repository = RepositoryLink(lambda: NonceStore.open(project))
+        self._digest_nonces = DigestNonces(project, _NONCE_SECONDS)
         self._text_nonces: OrderedDict[bytes, float] = OrderedDict()
-        authenticator.closing.push_async_callback(self._repository.close)
+        authenticator.closing.push_async_callback(self._digest_nonces.close)
 
     async def admit(
         self, folder: str, soap_headers: list[Element], http_headers: Mapping[str, str], address: str | None
@@ -57,19 +56,18 @@ class Guard:
         else:
             user = await self._authenticator.authenticate(token.name, token.password, address)
         # Only now, so that strangers can neither fill the store nor use up a caller's nonce.
-        if token.nonce and not await self._claim(token, now):
-            text = "the UsernameToken's Nonce has been used; send a new one with each request"
-            raise FaultError(Cause.UNAUTHENTICATED, text)
+        if token.nonce:
+            nonce = hashlib.blake2b(token.nonce, digest_size=16).digest()
+            if not (
+                await self._digest_nonces.claim(nonce) if token.is_digest else self._claim_text(nonce, now)
+            ):
+                text = "the UsernameToken's Nonce has been used; send a new one with each request"
+                raise FaultError(Cause.UNAUTHENTICATED, text)
         if not user.may(_CALLING_ROLE, folder):
             raise NoRoleError(user)
         return user
 
-    async def _claim(self, token: Token, now: float) -> bool:
-        nonce = hashlib.blake2b(token.nonce, digest_size=16).digest()
-        if token.is_digest:
-            return await self._repository.run(
-                lambda store: store.claim(nonce.hex(), now + _NONCE_SECONDS, now)
-            )
+    def _claim_text(self, nonce: bytes, now: float) -> bool:
         # Whoever can replay a text token has its password, so a write for each call would protect nothing.
         seen = self._text_nonces
         while seen and next(iter(seen.values())) < now:

@@ -119,7 +119,7 @@ async def test_a_digest_is_taken_once_by_all_replicas(replica):
 
 async def test_old_nonces_are_dropped(project):
     store = await NonceStore.open(valid_project(project))
-    assert [await store.claim("n", now + 420, now) for now in (0, 420, 431)] == [True, False, True]
+    assert [await store.claim(["n"], now + 420, now) for now in (0, 420, 431)] == [[True], [False], [True]]
     await store.close()
 
 
