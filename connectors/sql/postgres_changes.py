@@ -19,15 +19,26 @@ _FOLDS: dict[str, Callable[[Any], Any] | None] = {
 
 
 def keys_are_independent(table: PostgresTable, edits: Edits) -> bool:
-    """Whether a change to the rows of one key can affect no change to those of another."""
+    """Whether a change to the rows of one key, or one family, can affect no change to those of another."""
     key = {edits.columns[index] for index in edits.key}
+    kin = {edits.columns[index] for index in _kin(table, edits)}
     return (
         not edits.overridden
         and not table.entangled
         and table.copyable.issuperset(edits.columns)
         and all(table.sql_types[name] in _FOLDS for name in key)
-        and all(key <= unique or unique.isdisjoint(edits.columns) for unique in table.unique_keys)
+        and all(
+            key <= unique or kin <= unique or unique.isdisjoint(edits.columns) for unique in table.unique_keys
+        )
     )
+
+
+def _kin(table: PostgresTable, edits: Edits) -> tuple[int, ...]:
+    """The columns by which changes must keep their order: the family's, where a unique index ties its rows."""
+    key = {edits.columns[index] for index in edits.key}
+    tied = any(not (key <= unique or unique.isdisjoint(edits.columns)) for unique in table.unique_keys)
+    foldable = all(table.sql_types[edits.columns[index]] in _FOLDS for index in edits.family)
+    return edits.family if edits.family and tied and foldable else edits.key
 
 
 async def change_in_waves(
@@ -68,7 +79,7 @@ async def change_in_waves(
 
 def _waves(table: PostgresTable, edits: Edits, changes: Sequence[Change]) -> list[list[Change]]:
     """No key occurs twice in a wave, and the changes to one key keep their order."""
-    folds = [(index, _FOLDS[table.sql_types[edits.columns[index]]]) for index in edits.key]
+    folds = [(index, _FOLDS[table.sql_types[edits.columns[index]]]) for index in _kin(table, edits)]
     # A column that is not written may draw from a sequence, which would show the order of the inserts.
     inserts_keep_order = len(edits.columns) < len(table.columns)
     waves: list[list[Change]] = []

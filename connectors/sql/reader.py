@@ -106,6 +106,8 @@ class QueryReader(DivisibleReader):
     """A query that also does the work of later steps, in place of its own."""
     silent = False
     """Another step's statement reads its rows."""
+    subset: str | None = None
+    """A query for only those of its rows that matter, each after its number."""
 
     def __init__(
         self,
@@ -185,8 +187,12 @@ class QueryReader(DivisibleReader):
 
     async def _batches(self, origin: int) -> AsyncGenerator[Batch, None]:
         with self._placed():
-            async with aclosing(self.database.stream(await self.sql(), size=BATCH_ROWS)) as results:
+            query = self.subset or await self.sql()
+            async with aclosing(self.database.stream(query, size=BATCH_ROWS)) as results:
                 async for rows in results:
+                    if self.subset:
+                        yield Batch([row[1:] for row in rows], [origin + row[0] for row in rows])
+                        continue
                     if len(rows[0]) != self._width and not self.pushed:
                         raise WshError(
                             f"the query gives {len(rows[0])} columns and `columns` lists {self._width};"

@@ -35,6 +35,8 @@ class Edits:
     delete: RowStatement
     overridden: bool
     """`update` is the user's own, and may touch any row."""
+    family: tuple[int, ...] = ()
+    """Indexes of columns whose values, for one key, are always the same, as a dimension's natural key is."""
 
 
 Change = tuple[Action, Row]

@@ -5,8 +5,9 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from connectors.sql.dimension.overflow import BoundedVersions
 from connectors.sql.dimension.stored import as_stored, server_roundings
 from connectors.sql.dimension.versions import (
     CURRENT,
@@ -17,14 +18,19 @@ from connectors.sql.dimension.versions import (
     VALUES,
     Outcome,
     Shape,
-    Versions,
 )
+from connectors.sql.dimension.writer import VersionWriter
 from runtime.contracts.database import Database, TableColumn, TableInfo
 from runtime.contracts.resource import Session, SharedState
 from runtime.contracts.rows import BATCH_ROWS, Row
+from runtime.engine.graph import Node
 from runtime.errors import RowError, WshError
 from runtime.expressions.settings import Settings
+from runtime.expressions.terms import Column, Term
 from runtime.model.types import ANY, BIGINT, DATETIME, STRING, DataType, Kind
+
+if TYPE_CHECKING:
+    from connectors.sql.dimension.sieve import Sifted
 
 _ABSENT = TableColumn("", ANY)
 
@@ -42,14 +48,29 @@ class Layout:
     started: datetime
 
 
+@dataclass(frozen=True)
+class Intake:
+    """What a dimension step takes from each row."""
+
+    node: Node
+    """The one that applies the row."""
+    given: Sequence[Column]
+    time: Term | None
+    retires: Term | None
+    writer: VersionWriter
+
+
 class DimensionCache(SharedState):
+    intake: Intake | None = None
+    """Set in a batch, until the first load."""
     _database: Database
     _table: TableInfo
-    _versions: Versions
+    _versions: BoundedVersions
     _yes: object
     _no: object
 
-    def __init__(self, step: str, layout: Layout, shape: Shape) -> None:
+    def __init__(self, step: str, layout: Layout, shape: Shape, memory: int) -> None:
+        self._memory = memory
         self.step = step
         self.layout = layout
         self._shape = shape
@@ -60,8 +81,10 @@ class DimensionCache(SharedState):
         self._table = await self._database.describe(self.layout.table)
         self._columns = [self._table.column(name) if name else _ABSENT for name in self.layout.columns]
         self._zone = session.settings.time_zone
-        self._versions = Versions(self._shape, session.journal, self._check)
+        self._versions = BoundedVersions(self.step, self._shape, session.journal, self._check, self._memory)
+        self._session = session
         roundings = await server_roundings(self._database, self._table)
+        self._rounded = set(roundings)
         strict = Settings(time_zone=self._zone)
         given, keys = self._columns[VALUES : VALUES + len(self.layout.given)], self._shape.keys
         flag = self._columns[CURRENT]
@@ -114,17 +137,45 @@ class DimensionCache(SharedState):
 
     async def load(self) -> None:
         names = ", ".join(self._database.quote(each.name) if each.name else "NULL" for each in self._columns)
-        query = self._database.stream(f"SELECT {names} FROM {self._table.name}", size=BATCH_ROWS)
-        versions: list[Row] = []
+        sifted = await self._sift()
+        highest = [sifted.highest] if sifted else []
+        self._versions.clear()
         try:
-            async with aclosing(query) as batches:
-                async for rows in batches:
-                    versions += map(self._version, map(self._read, rows))
-            self._versions.load(versions)
+            for part in sifted.versions if sifted else [self._table.name]:
+                query = self._database.stream(f"SELECT {names} FROM {part}", size=BATCH_ROWS)
+                async with aclosing(query) as batches:
+                    async for rows in batches:
+                        versions = list(map(self._version, map(self._read, rows)))
+                        highest.append(max(map(itemgetter(SURROGATE), versions)))
+                        self._versions.add(versions)
+            self._versions.finish(max(highest, default=0))
         except RowError as error:
             raise WshError(
                 f"{self.step}: table {self._table.name}: {error}; fix the table or the step"
             ) from None
+        if self._versions.overflows:
+            self._session.log.info("the dimension outgrows `memory`, which slows it", step=self.step)
+
+    async def _sift(self) -> "Sifted | None":
+        intake, self.intake = self.intake, None
+        if intake is None or self._database.dialect != "postgres":
+            return None
+        from connectors.sql.dimension.comparison import Stored
+        from connectors.sql.dimension.sieve import sift
+
+        flags = self._yes, self._no
+        stored = Stored(
+            self._database,
+            self._table,
+            self._shape,
+            self._columns,
+            self._rounded,
+            flags,
+            self._open_end,
+            self._started,
+            self._zone,
+        )
+        return await sift(self._session, intake, stored)
 
     def _version(self, row: Row) -> Row:
         surrogate, start, end, flag = row[:NUMBER]

@@ -4,10 +4,11 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
-from connectors.sql.dimension.cache import DimensionCache, Layout
+from connectors.sql.dimension.cache import DimensionCache, Intake, Layout
 from connectors.sql.dimension.versions import Shape
+from connectors.sql.dimension.writer import VersionWriter
 from connectors.sql.rehearsed import table_or_file
-from connectors.sql.writer import BY_ROW_TYPE, TableWriter
+from connectors.sql.writer import BY_ROW_TYPE
 from runtime.contracts.database import DatabaseConnector
 from runtime.engine import packing
 from runtime.engine.builder import Builder
@@ -16,7 +17,7 @@ from runtime.engine.step import Downstream, Example
 from runtime.expressions.scope import Mistake
 from runtime.expressions.terms import Apply, Case, Column, Const, Operation, Term
 from runtime.model.names import Names
-from runtime.model.options import Expression, Name, OneOrMore, Options
+from runtime.model.options import Expression, Name, OneOrMore, Options, Size
 from runtime.model.types import ANY, BIGINT, DATETIME, INTEGER, STRING, DataType, Kind
 
 _ACTION = DataType(Kind.STRING, len("unchanged"))
@@ -89,6 +90,8 @@ class Dimension(Downstream):
     """When a row takes effect. Default: the session's start in a batch, otherwise the present."""
     delete_when: Expression | None = None
     """A row that meets this condition retires its key: the current version is closed, with no successor."""
+    memory: Size | None = None
+    """What the step may hold of its table before the rest goes to disk. Default: the session's `memory`."""
 
     def plan(self, build: Builder) -> Flow:
         flow = build.input()
@@ -106,16 +109,19 @@ class Dimension(Downstream):
             return Apply(operation, (packing.pack(values), *times), ANY)
 
         work = call(cache.apply_at if times else cache.apply, given)
-        if self.delete_when:
+        retires = build.condition(self.delete_when, flow) if self.delete_when else None
+        if retires:
             retire = call(cache.retire_at if times else cache.retire, given[: len(self.key)])
-            work = Case(((build.condition(self.delete_when, flow), retire),), work, ANY)
+            work = Case(((retires, retire),), work, ANY)
         outcome = flow.compute("", work)
-        self._write(build, flow.fork(), cache, packing.item(outcome, 2, ANY))
+        writer = self._write(build, flow.fork(), cache, packing.item(outcome, 2, ANY))
+        if build.mode == "batch":
+            cache.intake = Intake(flow.node, given, times[0] if times else None, retires, writer)
         flow.define(self.surrogate_key, packing.item(outcome, 0, BIGINT))
         flow.define("DimensionAction", packing.item(outcome, 1, _ACTION))
         return flow
 
-    def _write(self, build: Builder, flow: Flow, cache: DimensionCache, writes: Term) -> None:
+    def _write(self, build: Builder, flow: Flow, cache: DimensionCache, writes: Term) -> VersionWriter:
         write = flow.expand(writes)
         flow.row_type = flow.compute("", packing.item(write, 0, INTEGER))
         row = flow.compute(
@@ -123,10 +129,9 @@ class Dimension(Downstream):
         )
         names = [name for name in self._columns() if name]
         columns = [flow.compute(name, packing.item(row, index, ANY)) for index, name in enumerate(names)]
-        writer = TableWriter(
-            cache.layout.connection, self.table, names, actions=BY_ROW_TYPE, key=[self.surrogate_key]
-        )
+        writer = VersionWriter(cache.layout.connection, self.table, names, self.surrogate_key, self.key)
         build.target(table_or_file(build, self.name, writer, BY_ROW_TYPE), flow, [*columns, flow.row_type])
+        return writer
 
     def _columns(self) -> list[Name | None]:
         return [
@@ -174,7 +179,8 @@ class Dimension(Downstream):
             has_end=self.effective_to is not None,
             clock="event" if self.effective_time else clock,
         )
-        return build.use(DimensionCache(str(self.name), layout, shape))
+        memory = build.memory if self.memory is None else self.memory
+        return build.use(DimensionCache(str(self.name), layout, shape, memory))
 
     def _check(self, build: Builder, flow: Flow) -> None:
         seen: Names[None] = Names()

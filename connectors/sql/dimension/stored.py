@@ -34,8 +34,13 @@ async def server_roundings(database: Database, table: TableInfo) -> dict[str, Ro
     """By column, what the server does to a value that already has the column's port type."""
     if database.dialect != "postgres":
         return dict(table.roundings) if isinstance(table, CatalogTable) else {}
-    declared = await database.fetch(_POSTGRES_TYPES, table.name)
-    return {name: rounding for name, type_ in declared if (rounding := _rounding(type_))}
+    declared = await declared_types(database, table)
+    return {name: rounding for name, type_ in declared.items() if (rounding := _rounding(type_))}
+
+
+async def declared_types(database: Database, table: TableInfo) -> dict[str, str]:
+    """Of a PostgreSQL table, with their lengths and precisions."""
+    return dict(await database.fetch(_POSTGRES_TYPES, table.name))
 
 
 def _rounding(declared: str) -> Rounding | None:

@@ -1,7 +1,7 @@
 """The rules of a slowly changing dimension, over its rows in memory."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import pairwise, takewhile
@@ -19,8 +19,23 @@ SURROGATE, START, END, CURRENT, NUMBER, VALUES = range(6)
 previous value and change time of each type 3 column. What the table has no column for is None."""
 
 Write = tuple[int, Row]
-Outcome = tuple[int | None, str, Iterable[Write]]
+Outcome = tuple[int | None, str, Sequence[Write]]
 """The surrogate key that applies to a row, what happened, and the versions to write in order."""
+
+
+@dataclass(slots=True)
+class _Past:
+    """A key's closed versions in the order that they ended, and its highest version number."""
+
+    versions: list[Row] = field(default_factory=list)
+    number: int = 0
+
+    def copy(self) -> "_Past":
+        return _Past(self.versions.copy(), self.number)
+
+
+History = tuple[Row | None, _Past | None]
+"""A key's current version and its closed ones."""
 
 
 @dataclass(frozen=True)
@@ -35,13 +50,21 @@ class Shape:
     clock: Literal["event", "start", "present"]
     """Where a row's time comes from."""
 
-
-@dataclass(slots=True)
-class _Past:
-    """A key's closed versions in the order that they ended, and its highest version number."""
-
-    versions: list[Row] = field(default_factory=list)
-    number: int = 0
+    def history(self, key: Row, own: list[Row]) -> History:
+        """Of a key's versions as loaded: CURRENT is None where only their order tells. Raises RowError."""
+        if not own or (len(own) == 1 and own[0][CURRENT] is not False):
+            return own[0] if own else None, None
+        own.sort(key=lambda each: (each[START] or datetime.min, each[NUMBER] or 0, each[SURROGATE]))
+        if not self.has_end:
+            own[:-1] = [
+                (*each[:END], after[START], bool(each[CURRENT]), *each[NUMBER:])
+                for each, after in pairwise(own)
+            ]
+        current = [each for each in own if each[CURRENT] is not False]
+        if len(current) > 1:
+            raise RowError(f"the key {_spelled(key)} has {len(current)} current rows")
+        closed = sorted((each for each in own if each[CURRENT] is False), key=_ended)
+        return current[0] if current else None, _Past(closed, max(each[NUMBER] or 0 for each in own))
 
 
 class Versions:
@@ -54,15 +77,16 @@ class Versions:
         self._timed = shape.clock == "event" and shape.has_start
         self._tracked = slice(VALUES, VALUES + shape.keys + shape.type2)
         self._given = slice(VALUES, self._tracked.stop + shape.type1 + len(shape.type3))
+        self.clear()
+
+    def clear(self, highest: int = 0) -> None:
         self._current: dict[Row, Row] = {}
         self._past: dict[Row, _Past] = {}
-        self._highest = 0
+        self._several: dict[Row, list[Row]] = {}
+        self.highest = highest
 
-    def load(self, versions: list[Row]) -> None:
-        """CURRENT is None where only the order of a key's versions tells. Raises RowError."""
-        self._current, self._past = {}, {}
-        self._highest = max(map(itemgetter(SURROGATE), versions), default=0)
-        key_of, several = itemgetter(slice(VALUES, VALUES + self._keys)), dict[Row, list[Row]]()
+    def add(self, versions: list[Row]) -> None:
+        key_of, several = itemgetter(slice(VALUES, VALUES + self._keys)), self._several
         for version in versions:
             key = key_of(version)
             first = self._current.setdefault(key, version)
@@ -70,22 +94,25 @@ class Versions:
                 several.setdefault(key, [first]).append(version)
             elif version[CURRENT] is False:
                 several[key] = [version]
-        for key, own in several.items():
-            self._load_key(key, own)
 
-    def _load_key(self, key: Row, own: list[Row]) -> None:
-        own.sort(key=lambda each: (each[START] or datetime.min, each[NUMBER] or 0, each[SURROGATE]))
-        if not self._shape.has_end:
-            own[:-1] = [
-                (*each[:END], after[START], bool(each[CURRENT]), *each[NUMBER:])
-                for each, after in pairwise(own)
-            ]
-        current = [each for each in own if each[CURRENT] is not False]
-        if len(current) > 1:
-            raise RowError(f"the key {_spelled(key)} has {len(current)} current rows")
-        closed = sorted((each for each in own if each[CURRENT] is False), key=_ended)
-        self._past[key] = _Past(closed, max(each[NUMBER] or 0 for each in own))
-        _set(self._current, key, current[0] if current else None)
+    def withdraw(self, keys: Iterable[Row]) -> Iterator[Row]:
+        """Takes back what was added for these keys."""
+        for key in keys:
+            if first := self._current.pop(key, None):
+                yield from self._several.pop(key, [first])
+
+    def finish(self) -> None:
+        """After the last `add`. Raises RowError."""
+        for key, own in self._several.items():
+            self.put(key, self._shape.history(key, own))
+        self._several = {}
+
+    def history(self, key: Row) -> History:
+        return self._current.get(key), self._past.get(key)
+
+    def put(self, key: Row, history: History) -> None:
+        _set(self._current, key, history[0])
+        _set(self._past, key, history[1])
 
     def apply(self, values: Row, time: datetime) -> Outcome:
         """`values` are the key and the columns of type 2, 1 and 3. A RowError leaves everything as it was."""
@@ -104,7 +131,7 @@ class Versions:
         last = current or (self._past[key].versions[-1] if key in self._past else None)
         if last is None:
             first: Row = (
-                self._highest + 1,
+                self.highest + 1,
                 time,
                 None,
                 True,
@@ -125,7 +152,7 @@ class Versions:
             return current[SURROGATE], "updated", (*self._overwrite_past(key, overwritten), (UPDATE, updated))
         time = self._not_before(latest, time, key)
         number = max(last[NUMBER] or 0, self._past[key].number if key in self._past else 0) + 1
-        version: Row = (self._highest + 1, time, None, True, number, *tracked, *overwritten)
+        version: Row = (self.highest + 1, time, None, True, number, *tracked, *overwritten)
         self._check(version)
         writes = self._overwrite_past(key, overwritten) if overwritten != last[self._tracked.stop :] else []
         if current is not None:
@@ -233,17 +260,17 @@ class Versions:
     def _make_current(self, key: Row, version: Row | None) -> None:
         if self._journal.recording:
             self._journal.record(_set, self._current, key, self._current.get(key))
-            self._journal.record(setattr, self, "_highest", self._highest)
+            self._journal.record(setattr, self, "highest", self.highest)
         _set(self._current, key, version)
-        if version is not None and version[SURROGATE] > self._highest:
-            self._highest = version[SURROGATE]
+        if version is not None and version[SURROGATE] > self.highest:
+            self.highest = version[SURROGATE]
 
 
-def _set(entries: dict[Row, Row], key: Row, version: Row | None) -> None:
-    if version is None:
+def _set(entries: dict[Row, Any], key: Row, entry: object) -> None:
+    if entry is None:
         entries.pop(key, None)
     else:
-        entries[key] = version
+        entries[key] = entry
 
 
 def _started(version: Row) -> Any:

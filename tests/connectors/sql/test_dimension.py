@@ -3,6 +3,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from connectors.sql.dimension import cache, overflow
 from runtime.errors import WshError
 
 TABLE = (
@@ -125,6 +126,22 @@ async def test_it_agrees_with_a_naive_model(dwh, run, size):
     assert len({fact[2] for fact in model.facts}) == 6
 
 
+@pytest.mark.parametrize(("run", "memory"), [(stream, "1KB"), (stream, "12KB"), (load, "4KB")])
+async def test_a_table_that_outgrows_its_memory_gives_the_same(scratch, monkeypatch, run, memory):
+    monkeypatch.setattr(cache, "BATCH_ROWS", 3)
+    monkeypatch.setattr(overflow, "_CHANGES_A_WEIGHING", 2)
+    monkeypatch.setattr(overflow, "hash", lambda key: hash(key) % 7, raising=False)
+    await scratch.sql(*TABLE)
+    events, model = list(random_events(len(memory) + (run is load), 150)), Model()
+    for part in (events[:50], events[50:100], events[100:]):
+        session = "max_errors: unlimited" if run is load else "batch_size: 7"
+        await run(scratch, part, f"{FULL}, memory: {memory}", session)
+    for each in events:
+        model.take(each)
+    assert await scratch.rows(VERSIONS) == [tuple(row.values()) for row in model.rows]
+    assert await scratch.rows("SELECT * FROM facts ORDER BY n") == model.facts
+
+
 @pytest.mark.parametrize("events_a_day", [1, 9])
 async def test_a_rerun_adds_no_version_even_where_changes_share_a_time(dwh, events_a_day):
     events = [
@@ -207,12 +224,14 @@ async def test_a_value_that_the_table_rounds_is_no_change(warehouse):
     assert [(await warehouse.run()).written["d"] for _ in range(2)] == [1, 0]
 
 
-async def test_a_table_with_two_current_rows_for_a_key_is_refused(scratch):
+@pytest.mark.parametrize("memory", ["1MB", "1"])
+async def test_a_table_with_two_current_rows_for_a_key_is_refused(scratch, monkeypatch, memory):
+    monkeypatch.setattr(cache, "BATCH_ROWS", 1)
     await scratch.sql(
         TABLE[0], TABLE[2], "INSERT INTO dim (sk, a, b, live) VALUES (1, 1, 1, 'Y'), (2, 1, 1, 'Y')"
     )
     with pytest.raises(WshError, match="the key 1, 1 has 2 current rows"):
-        await load(scratch, [event(1, "x")])
+        await load(scratch, [event(1, "x")], f"{FULL}, memory: {memory}")
 
 
 @pytest.mark.parametrize(
