@@ -1,6 +1,7 @@
 """Reads the clean stretches of a large file with pyarrow.csv."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -16,6 +17,7 @@ from connectors.files.records import MAX_LINE
 from connectors.files.stretches import Finish
 from runtime.engine.columnar.batch import ArrowBatch
 from runtime.engine.columnar.frame import DeclinedError, require
+from runtime.engine.columnar.texts import bytes_of
 from runtime.errors import RowError
 from runtime.model.types import DataType
 
@@ -43,22 +45,20 @@ class CleanText:
         self._as_texts = csv.ConvertOptions(
             check_utf8=False,
             column_types=dict.fromkeys(wanted, pa.string()),
-            null_values=[""],
-            strings_can_be_null=True,
             include_columns=wanted,
         )
 
-    def begin(self, text: str, spared: int) -> Finish | None:
+    def begin(self, data: bytes, spared: int) -> Finish | None:
         """Reads all but the last `spared` rows, as far as that changes nothing. None if the text is not clean."""
         try:
-            fields = self._split(text)
+            fields = self._split(data)
             texts = list(map(self._with_nulls, fields))
             arrays = [plain_column(each, *column) for each, column in zip(texts, self._columns, strict=True)]
             if not any(
                 each is not None and each.type != pa.string() and not each.null_count for each in arrays
             ):
                 _refuse_rows(fields, lambda _, column: pc.is_null(_stripped(column)))
-        except (DeclinedError, pa.ArrowException, UnicodeError):
+        except (DeclinedError, pa.ArrowException):
             return None
         return partial(self._finish, texts, arrays, len(fields[0]) - spared)
 
@@ -79,11 +79,11 @@ class CleanText:
         first = self._first_origin + first_line
         return ArrowBatch(arrays, range(first, first + count))
 
-    def _split(self, text: str) -> list[pa.Array]:
+    def _split(self, data: bytes) -> list[pa.Array]:
         layout, dialect = self._layout, self._layout.dialect
-        require(len(text) < MAX_LINE and not any(each in text for each in "\0\x1a\ufeff"))
-        data = text.encode()
-        quote = dialect.quote if dialect.quote and dialect.quote in text else None
+        require(len(data) < MAX_LINE and b"\0" not in data and b"\x1a" not in data)
+        require(BOM_UTF8[:1] not in data or BOM_UTF8 not in data)  # One byte is far quicker to seek.
+        quote = dialect.quote if dialect.quote and dialect.quote.encode() in data else None
         if quote:
             require(not dialect.padded and _is_plainly_quoted(data, dialect.delimiter, quote))
         table = csv.read_csv(
@@ -94,11 +94,10 @@ class CleanText:
             ),
             self._as_texts,
         )
-        require(all(table[name].null_count == len(table) for name in self._names[layout.named :]))
+        require(all(not bytes_of(table[name].chunk(0)) for name in self._names[layout.named :]))
         columns = [table[str(at)].chunk(0) for at in layout.positions]
         require(len(columns[0]) == len(table))
-        if dialect.padded:
-            columns = list(map(_stripped, columns))
+        columns = list(map(_stripped if dialect.padded else _null_if_empty, columns))
         if header := layout.header:
             names = [header[at].strip() if dialect.padded else header[at] for at in layout.positions]
             _refuse_rows(columns, lambda at, texts: pc.equal(texts, names[at]))
@@ -111,8 +110,11 @@ class CleanText:
 
 
 def _stripped(texts: pa.Array) -> pa.Array:
-    texts = pc.utf8_trim(texts, BLANKS)
-    empty = pc.equal(pc.binary_length(texts), 0)
+    return _null_if_empty(pc.utf8_trim(texts, BLANKS))
+
+
+def _null_if_empty(texts: pa.Array) -> pa.Array:
+    empty = pc.invert(pc.binary_length(texts).cast(pa.bool_()))
     return pc.if_else(empty, None, texts) if empty.true_count else texts
 
 

@@ -1,10 +1,11 @@
 """Splits a file into records, each with the line on which it starts."""
 
+import codecs
 import csv
 import io
 import os
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -54,21 +55,46 @@ class TextFile:
         yield [rest] if rest.strip() else []
 
     def blocks(self) -> Generator[io.StringIO, None, None]:
-        with closing(self.texts(BLOCK)) as texts:
-            for text in texts:
+        """The text, in pieces that end where a line does."""
+        with self._opened() as file:
+            for text in self._texts(file, file.read(BLOCK).removeprefix("\ufeff"), BLOCK):
                 yield io.StringIO(text, newline="")
 
-    def texts(self, size: int) -> Generator[str, None, None]:
-        """The text, in pieces that end where a line does. The first is a block, and the others about `size`."""
+    def utf8_pieces(self, size: int) -> Generator[bytes, None, None]:
+        """As `blocks`, in UTF-8. The first is a block, and the others have about `size` bytes."""
+        with self._opened() as file:
+            raw = file.buffer
+            is_utf8 = codecs.lookup(self.encoding).name.startswith("utf-8")
+            if is_utf8 and (piece := raw.read(BLOCK) + raw.readline(BLOCK)).endswith(b"\n"):
+                piece = piece.decode(self.encoding).removeprefix("\ufeff").encode()
+                while piece.endswith(b"\n") and (piece.isascii() or piece.decode()):
+                    self._note_progress(file)
+                    yield piece
+                    piece = raw.read(size) + raw.readline(BLOCK)
+                # The rest has long lines or other line ends. Going on from the last LF keeps a leading U+FEFF.
+                raw.seek(-len(piece) - 1, os.SEEK_CUR)
+                first = file.read(BLOCK)[1:]
+            else:
+                file.seek(0)
+                first = file.read(BLOCK).removeprefix("\ufeff")
+            yield from map(str.encode, self._texts(file, first, size))
+
+    def _texts(self, file: io.TextIOWrapper, block: str, size: int) -> Iterator[str]:
+        while block:
+            if len(rest := "" if self.row_end else file.readline(MAX_LINE)) == MAX_LINE:
+                raise WshError(f"{self.name} has a line of over {MAX_LINE:,} characters; split it")
+            self._note_progress(file)
+            yield block + rest
+            block = file.read(size)
+
+    def _note_progress(self, file: io.TextIOWrapper) -> None:
+        self._progress = os.lseek(file.fileno(), 0, os.SEEK_CUR), os.fstat(file.fileno()).st_size
+
+    @contextmanager
+    def _opened(self) -> Iterator[io.TextIOWrapper]:
         try:
             with self.path.open(encoding=self.encoding, newline="") as file:
-                block = file.read(BLOCK).removeprefix("\ufeff")
-                while block:
-                    if len(rest := "" if self.row_end else file.readline(MAX_LINE)) == MAX_LINE:
-                        raise WshError(f"{self.name} has a line of over {MAX_LINE:,} characters; split it")
-                    self._progress = os.lseek(file.fileno(), 0, os.SEEK_CUR), os.fstat(file.fileno()).st_size
-                    yield block + rest
-                    block = file.read(size)
+                yield file
         except UnicodeError:
             raise WshError(
                 f"{self.name} is not {self.encoding.removesuffix('-sig')} text; set `encoding` to the "

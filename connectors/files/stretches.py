@@ -14,12 +14,12 @@ from runtime.engine.columnar.ahead import mapped_ahead
 from runtime.errors import WshError
 
 STRETCH = 1 << 21
-"""In characters."""
+"""In bytes."""
 
 Finish = Callable[[int], Batch | None]
 """Takes the number of a text's first line. None if the text is not clean."""
-Shortcut = Callable[[str, int], Finish | None]
-"""Takes text and how many rows to leave at its end, and does the work that needs no earlier text."""
+Shortcut = Callable[[bytes, int], Finish | None]
+"""Takes UTF-8 and how many rows to leave at its end, and does the work that needs no earlier text."""
 Records = tuple[list[Record], list[int]]
 
 
@@ -30,7 +30,7 @@ class Stretches:
         self._layout = layout
         self._shortcut = shortcut
         self._spared = spared
-        self._texts = file.texts(STRETCH)
+        self._texts = file.utf8_pieces(STRETCH)
         self._stretches = mapped_ahead(self._begun, self._cut())
         self._waiting: deque[list[str]] = deque()
         self._fault: WshError | None = None
@@ -56,37 +56,37 @@ class Stretches:
     def _skip_head(self) -> None:
         left = self._layout.skip
         for text in self._texts:
-            block = io.StringIO(text, newline="")
+            block = io.StringIO(text.decode(), newline="")
             left -= len(list(islice(block, left)))
             if rest := block.read():
-                self._wait(rest)
+                self._wait(rest.encode())
                 return
 
-    def _cut(self) -> Iterator[tuple[str, int]]:
+    def _cut(self) -> Iterator[tuple[bytes, int]]:
         """Each stretch, and where its own text ends: the spared lines after that begin the next one too."""
-        spare = ""
+        spare = b""
         try:
             for more in self._texts:
                 text = spare + more
                 end = len(text)
                 for _ in range(self._spared):
-                    end = text.rfind("\n", 0, max(end - 1, 0)) + 1
+                    end = text.rfind(b"\n", 0, max(end - 1, 0)) + 1
                 spare = text[end:]
-                if not end or spare.count("\r") != spare.count("\r\n"):
-                    spare, end = "", len(text)
+                if not end or spare.count(b"\r") != spare.count(b"\r\n"):
+                    spare, end = b"", len(text)
                 yield text, end
         except WshError as fault:
             self._fault = fault  # It waits until the text before it has been read.
         if spare:
             yield spare, len(spare)
 
-    def _begun(self, stretch: tuple[str, int]) -> tuple[str, int, Finish | None]:
+    def _begun(self, stretch: tuple[bytes, int]) -> tuple[bytes, int, Finish | None]:
         text, end = stretch
         has_spare = end < len(text) or not self._spared
         return text, end, self._shortcut(text, self._spared) if has_spare else None
 
-    def _wait(self, text: str) -> None:
-        lines = io.StringIO(text, newline="")
+    def _wait(self, text: bytes) -> None:
+        lines = io.StringIO(text.decode(), newline="")
         self._waiting.extend(iter(lambda: lines.readlines(BLOCK), []))
 
     def _records(self) -> Records:

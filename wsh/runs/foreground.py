@@ -14,6 +14,7 @@ from runtime.repository.workflow_variables import saved_variables
 from runtime.workflow.records import Recorder
 from runtime.workflow.runner import RunOptions, WorkflowRun
 from wsh.runs.requests import overridden
+from wsh.runs.unneeded import without_unneeded_libraries
 
 
 async def run_here(
@@ -47,7 +48,8 @@ async def run_here(
             _obey_signals(running)
             return running
 
-        await RecordedRun(history, run).execute(prepare)
+        with without_unneeded_libraries(project):
+            await RecordedRun(history, run).execute(prepare)
         return run, running
 
 

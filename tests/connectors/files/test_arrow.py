@@ -193,3 +193,12 @@ async def test_lone_carriage_returns_end_rows(read, ends, footer_rows):
     result, _ = await read(*given, large=True)
     assert result == (await read(*given, large=False))[0]
     assert len(result[0]) == 400 - footer_rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("long_line", [0, 1, 60, 199])
+async def test_a_long_line_loses_no_character_around_it(read, encoding, long_line):
+    values = [f"\ufeffé{at}" + "ö" * 300 * (at == long_line) for at in range(200)]
+    content = ("a,b\n" + "".join(f"{each},1\n" for each in values)).encode(encoding)
+    (rows, *_), _ = await read(content, {"a": parse_type("string")}, {"encoding": encoding}, large=True)
+    assert rows == [(102 + at, repr([each])) for at, each in enumerate(values)]
