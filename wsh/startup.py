@@ -1,8 +1,12 @@
-"""What a process of WSH's own does to start and end quickly."""
+"""What a process of WSH's own does to start and end quickly.
+
+`python -m wsh.startup MODULE [WORD ...]` does it before importing the module, and then calls its `main`.
+"""
 
 import atexit
 import gc
 import sys
+from importlib import import_module
 
 _STARTING = 500_000
 """New objects between collections. Imports and plans make many, and next to no garbage."""
@@ -29,3 +33,9 @@ def import_structlog() -> None:
             import structlog  # noqa: F401
         finally:
             del sys.modules["rich"]
+
+
+if __name__ == "__main__":
+    starting()
+    import_structlog()
+    sys.exit(import_module(sys.argv[1]).main(*sys.argv[2:]))

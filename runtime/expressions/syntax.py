@@ -1,7 +1,7 @@
 """Reads an expression's text into a tree that knows no types yet."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
@@ -123,6 +123,7 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr", lexer="basic", transformer=_Builder())
 
 
+@lru_cache(maxsize=4096)  # A session is planned to be checked, and again to be run.
 def parse(text: str) -> Node:
     if len(text) > MAX_LENGTH:
         message = f"the expression is longer than {MAX_LENGTH:,} characters; split it over several ports"

@@ -16,6 +16,10 @@ class Place:
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}"
 
+    def __deepcopy__(self, memo: object) -> "Place":
+        """Pydantic copies a default for each instance, and this cannot change."""
+        return self
+
 
 @dataclass(frozen=True, slots=True, order=True)
 class Problem:

@@ -52,10 +52,14 @@ def usual_occasion(
 
 
 async def plan_to_run(
-    project: Project, workflow: FolderWorkflow, task: SessionTask, occasion: Occasion
+    project: Project,
+    workflow: FolderWorkflow,
+    task: SessionTask,
+    occasion: Occasion,
+    unused: Plan | None = None,
 ) -> Plan:
     """Variables' start values are constants of the plan, but only a plan can say where they are kept."""
-    plan = plan_session(project, workflow, task, occasion)
+    plan = unused or plan_session(project, workflow, task, occasion)
     if not any(isinstance(each, SavedVariables) for each in plan.resources):
         return plan
     async with open_ledger(project, workflow, task, plan) as ledger:

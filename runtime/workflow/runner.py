@@ -53,8 +53,13 @@ class WorkflowRun:
         workflow: FolderWorkflow,
         options: RunOptions,
         recorder: Recorder | None = None,
+        *,
+        tried: bool = False,
     ) -> None:
-        """Raises UsageError for what can be known to be wrong before any task runs."""
+        """Raises UsageError for what can be known to be wrong before any task runs.
+
+        `tried` says that the sessions have just been planned with these parameters.
+        """
         if workflow.definition.service:
             raise UsageError(f"{workflow.path} is a service; start `wsh serve` and call it")
         self.project = project
@@ -79,15 +84,15 @@ class WorkflowRun:
         self.rehearsals: dict[str, Rehearsal] = {}
         """By task."""
         self._rehearsed_sequences: dict[str, str] = {}
-        self._check_request()
+        self._check_request(tried=tried)
 
-    def _check_request(self) -> None:
+    def _check_request(self, *, tried: bool) -> None:
         definition, options = self.workflow.definition, self.options
         paths = Names((task.task_name, task) for task in definition.all_tasks())
         chosen = self.request.only_task or self.request.from_task
         if chosen and chosen not in paths:
             raise UsageError(unknown("task", chosen, paths))
-        for task in () if chosen else definition.sessions:
+        for task in () if chosen or tried else definition.sessions:
             # Others get values only when their turn comes.
             if not (task.disabled or task.parameter_file or task.assign_before or task.uses):
                 given = self.parameters.given(task.task_name, task)

@@ -76,6 +76,8 @@ class SessionRun:
         self._streaming: asyncio.Task[None] | None = None
         self._log = structlog.get_logger().bind(workflow=workflow.path, session=str(task.task_name))
         self._plan: Plan | None = None
+        self._unused: Plan | None = None
+        """Made to learn the mode. It serves the first try, since a plan runs once."""
         self.fence: Fence | None = None
         """For a batch. A stream has its lease."""
         self.summary = Summary()
@@ -106,7 +108,8 @@ class SessionRun:
     async def _run(self, token: str, note: Note) -> None:
         started = time.monotonic()
         try:
-            if plan_session(self._project, self._workflow, self._task, self._occasion).mode == "stream":
+            self._unused = plan_session(self._project, self._workflow, self._task, self._occasion)
+            if self._unused.mode == "stream":
                 await self._abortable_stream()
                 if not self._stop.is_set():  # A stream that was stopped has more to read.
                     await note("loaded", self._final_values())
@@ -122,7 +125,8 @@ class SessionRun:
         return tuple((variable.name, variable.final) for each in saved for variable in each.variables)
 
     async def _session(self) -> RunningSession:
-        self._plan = await plan_to_run(self._project, self._workflow, self._task, self._occasion)
+        unused, self._unused = self._unused, None
+        self._plan = await plan_to_run(self._project, self._workflow, self._task, self._occasion, unused)
         return RunningSession(self._project, self._workflow.path, self._task, self._plan, self.summary)
 
     async def _batch(self, mark: str, note: Note) -> None:

@@ -32,6 +32,7 @@ async def run_here(
             )
         # A mistyped command is no run, and must not come between a failed run and its recovery.
         running = WorkflowRun(project, workflow, replace(options, idle=None), Recorder())
+        asked = options
         if run:
             run = replace(run, request=options.request, parameters=options.parameters, origin=Origin.COMMAND)
             run = await history.readmit(run)
@@ -44,7 +45,7 @@ async def run_here(
 
         def prepare(recorder: Recorder) -> WorkflowRun:
             nonlocal running
-            running = WorkflowRun(project, workflow, options, recorder)
+            running = WorkflowRun(project, workflow, options, recorder, tried=options == asked)
             _obey_signals(running)
             return running
 

@@ -70,7 +70,8 @@ class RunProcesses:
             self._packed = project, await asyncio.to_thread(pack, project)
         packed = self._packed[1]
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "wsh.runs.worker", run.worker, str(run.id), str(run.attempt)),
+            *(sys.executable, "-P", "-m", "wsh.startup", "wsh.runs.worker"),
+            *(run.worker, str(run.id), str(run.attempt)),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.DEVNULL,
             start_new_session=True,

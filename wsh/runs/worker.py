@@ -1,4 +1,4 @@
-"""The process of one run that a worker has claimed: `python -m wsh.runs.worker WORKER RUN ATTEMPT`.
+"""The process of one run that a worker has claimed: `python -m wsh.startup wsh.runs.worker WORKER RUN ATTEMPT`.
 
 The project arrives on standard input.
 """
@@ -23,6 +23,7 @@ from wsh.catalog import REGISTRY
 from wsh.logs import configure_logs
 from wsh.runs.processes import LEAVING_SECONDS, TOLD_TO_LEAVE
 from wsh.runs.snapshot import unpack
+from wsh.startup import started
 
 
 def _prepare(project: Project, run: Run, recorder: Recorder) -> WorkflowRun:
@@ -59,8 +60,5 @@ async def _work(project: Project, worker: str, run_id: int, attempt: int) -> int
 def main(worker: str, run_id: str, attempt: str) -> int:
     configure_logs()
     project = unpack(sys.stdin.buffer, REGISTRY)
+    started()
     return uvloop.run(_work(project, worker, int(run_id), int(attempt)))
-
-
-if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
