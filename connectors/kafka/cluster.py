@@ -12,10 +12,10 @@ from typing import Any
 from aiokafka import errors
 from aiokafka.protocol.commit import OffsetCommitRequest
 from aiokafka.protocol.coordination import FindCoordinatorRequest
-from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.offset import OffsetRequest
 
 from connectors.kafka.access import Access, Address
+from connectors.kafka.fetching import FetchedById, FetchTopic
 from connectors.kafka.metadata import NO_ID, DescribeTopic
 from runtime.errors import OutageError, WshError
 
@@ -80,14 +80,22 @@ class Cluster:
                 raise self.failure(topic, code)
         return {number: offset for number, code, _, offset, *_ in answers if not code}
 
-    async def fetch(self, leader: Address, topic: str, offsets: Mapping[int, int]) -> list[dict[str, Any]]:
-        """Waits a moment for committed records. Gives each partition's part of the reply."""
+    async def fetch(
+        self, leader: Address, topic: str, topic_id: str, offsets: Mapping[int, int]
+    ) -> tuple[list[dict[str, Any]], bool]:
+        """Waits a moment for committed records.
+
+        Gives each partition's part of the reply, and whether the broker has checked the topic's id.
+        """
         wanted = [(number, offset, _PARTITION_BYTES) for number, offset in offsets.items()]
-        request = FetchRequest(_FETCH_WAIT_MS, 1, _RESPONSE_BYTES, _READ_COMMITTED, [(topic, wanted)])
-        reply = await self.ask(leader, request, waits=True)
+        request = FetchTopic((_FETCH_WAIT_MS, 1, _RESPONSE_BYTES, _READ_COMMITTED), topic, topic_id, wanted)
+        reply = await self.ask(leader, request.by_name if topic_id == NO_ID else request, waits=True)
+        if code := getattr(reply, "error_code", 0):
+            raise self.failure(topic, code)
         # to_object() fails on the null list of aborted transactions.
         names = reply.SCHEMA.fields[-1].array_of.fields[-1].array_of.names
-        return [dict(zip(names, part, strict=True)) for _, parts in reply.topics for part in parts]
+        parts = [dict(zip(names, part, strict=True)) for _, listed in reply.topics for part in listed]
+        return parts, isinstance(reply, FetchedById)
 
     async def commit(self, group: str, topic: str, offsets: Mapping[int, int]) -> bool:
         """Stores a group's offsets without joining it. Says whether that worked."""

@@ -14,7 +14,7 @@ NO_ID = "0" * 32
 TEXT = CompactString("utf-8")
 
 
-class _Uuid:
+class Uuid:
     encode = staticmethod(bytes.fromhex)
 
     @staticmethod
@@ -38,7 +38,7 @@ class _Response(Response):  # type: ignore[misc]
             flexible(
                 error_code=Int16,
                 topic=TEXT,
-                topic_id=_Uuid,
+                topic_id=Uuid,
                 is_internal=Boolean,
                 partitions=CompactArray(
                     flexible(
@@ -63,7 +63,7 @@ class _Request(RequestStruct):  # type: ignore[misc]
     API_VERSION = 10
     RESPONSE_TYPE = _Response
     SCHEMA = flexible(
-        topics=CompactArray(flexible(topic_id=_Uuid, topic=TEXT)),
+        topics=CompactArray(flexible(topic_id=Uuid, topic=TEXT)),
         allow_auto_topic_creation=Boolean,
         include_cluster_authorized_operations=Boolean,
         include_topic_authorized_operations=Boolean,

@@ -177,11 +177,11 @@ class KafkaSubscription(Subscription):
             # The broker fills its reply in the order asked, so each partition takes a turn at the front.
             turn = (turn + 1) % len(led)
             asked = {each.number: each.fetched for each in led[turn:] + led[:turn]}
-            parts = await self._cluster.fetch(leader, self._topic, asked)
+            parts, by_id = await self._cluster.fetch(leader, self._topic, led[0].topic_id, asked)
             has_records = any(part["message_set"] for part in parts)
             failed = [part for part in parts if part["error_code"]]
-            if has_records or failed:
-                await self._survey()  # a fetch goes by name, so it cannot tell a recreated topic
+            if failed or (has_records and not by_id):
+                await self._survey()  # a fetch by name cannot tell a recreated topic
             self._accept([part for part in parts if not part["error_code"]], asked, has_records)
             for part in failed:
                 await self._recover(self._partitions[part["partition"]], part["error_code"])

@@ -7,6 +7,7 @@ from aiokafka.admin import NewPartitions, RecordsToDelete
 
 from connectors.kafka import cluster
 from connectors.kafka.broker import Kafka
+from connectors.kafka.fetching import FetchTopic
 from runtime.contracts.sources import Envelope, Share
 from runtime.errors import OutageError, WshError
 from tests.connectors.relay import Relay
@@ -106,7 +107,10 @@ async def test_stops_when_the_position_is_past_the_end(topic):
     assert await stops(topic, {"0": "9" + positions["0"]}, "offset 91, lies past the end")
 
 
-async def test_stops_when_the_topic_is_recreated(topic):
+@pytest.mark.parametrize("fetches_by", ["id", "name"])
+async def test_stops_when_the_topic_is_recreated(topic, fetches_by, monkeypatch):
+    if fetches_by == "name":  # as with a broker older than 3.1
+        monkeypatch.setattr(FetchTopic, "_CLASSES", FetchTopic._CLASSES[:-1])
     await topic.send([b"a"])
     running = await topic.subscribe()
     _, positions = await drain(running)
