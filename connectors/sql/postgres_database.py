@@ -26,6 +26,7 @@ from runtime.model.types import DataType, Kind
 T = TypeVar("T")
 
 CLOSE_SECONDS = 2.0
+_UNENCODABLE = (ValueError, TypeError, ArithmeticError)
 # Left to the type that the server infers, the driver would cut 1.5 to 1, and a time to its day.
 _CASTS = {Decimal: "::numeric", float: "::float8", datetime: "::timestamp"}
 # Text is left open, to take the type of whatever it is compared with.
@@ -55,6 +56,10 @@ class PostgresDatabase(Database):
         self._connection = connection
         self._server = server
         self._locks: set[str] = set()
+        self._depth = 0
+        """How many savepoints are open. Each is named by its depth."""
+        self._release_owed = False
+        """The server still has the next one. It goes with a later statement, or with the commit."""
 
     @property
     def in_transaction(self) -> bool:
@@ -111,7 +116,8 @@ class PostgresDatabase(Database):
     async def insert(self, table: TableInfo, columns: Sequence[TableColumn], rows: list[Row]) -> None:
         names = [column.name for column in columns]
         work: Awaitable[object]
-        if isinstance(table, PostgresTable) and table.copyable.issuperset(names):
+        # COPY takes two round trips, which one row does not repay.
+        if len(rows) > 1 and isinstance(table, PostgresTable) and table.copyable.issuperset(names):
             work = self._connection.copy_records_to_table(
                 table.relation, schema_name=table.schema, columns=names, records=rows
             )
@@ -121,10 +127,7 @@ class PostgresDatabase(Database):
             work = self._connection.executemany(
                 f"INSERT INTO {into} OVERRIDING SYSTEM VALUE VALUES ({marks})", rows
             )
-        try:
-            await self._call(work)
-        except (ValueError, TypeError, ArithmeticError) as error:  # COPY passes on its encoders' errors
-            raise RefusedError(f"table {table.name} cannot hold a value: {error}") from error
+        await self._call(_encoding(table, work))
 
     async def change(self, table: TableInfo, edits: Edits, changes: Sequence[Change]) -> int:
         if edits.key and isinstance(table, PostgresTable) and keys_are_independent(table, edits):
@@ -138,22 +141,27 @@ class PostgresDatabase(Database):
         await self.execute("BEGIN; SET CONSTRAINTS ALL IMMEDIATE")
 
     async def commit(self) -> None:
+        self._depth, self._release_owed = 0, False
         if await self._call(self._connection.execute("COMMIT")) != "COMMIT":
             raise WshError(
                 f"{self._server} rolled back the transaction, because a statement in it had failed"
             )
 
     async def rollback(self) -> None:
+        self._depth, self._release_owed = 0, False
         await self.execute("ROLLBACK")
 
     async def savepoint(self) -> None:
-        await self.execute("SAVEPOINT wsh")
+        name = f"wsh{self._depth}"
+        await self.execute(f"RELEASE {name}; SAVEPOINT {name}" if self._release_owed else f"SAVEPOINT {name}")
+        self._depth, self._release_owed = self._depth + 1, False
 
     async def release_savepoint(self) -> None:
-        await self.execute("RELEASE wsh")
+        self._depth, self._release_owed = self._depth - 1, True
 
     async def rollback_savepoint(self) -> None:
-        await self.execute("ROLLBACK TO wsh; RELEASE wsh")
+        await self.release_savepoint()
+        await self.execute(f"ROLLBACK TO wsh{self._depth}")
 
     async def try_lock(self, name: str) -> bool:
         # The server counts repeated takes, and would want as many releases.
@@ -189,6 +197,17 @@ class PostgresDatabase(Database):
             return await work
         except DRIVER_ERRORS as error:
             raise explain(error, self._server, lost=self._connection.is_closed()) from error
+
+
+async def _encoding(table: TableInfo, work: Awaitable[object]) -> None:
+    """COPY passes on its encoders' errors, and INSERT wraps them in words about query arguments."""
+    try:
+        await work
+    except (*_UNENCODABLE, asyncpg.DataError) as error:
+        cause = error.__cause__ if isinstance(error, asyncpg.DataError) else error
+        if isinstance(cause, _UNENCODABLE):
+            raise RefusedError(f"table {table.name} cannot hold a value: {cause}") from error
+        raise
 
 
 def _numbered(sql: str, values: Sequence[Any]) -> str:

@@ -1,4 +1,5 @@
 import asyncio
+import random
 import traceback
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
@@ -61,7 +62,7 @@ async def test_zoned_times_go_through_the_project_zone(connect, postgres_url, lo
     db = await connect(postgres_url, zone)
     await db.execute("CREATE TABLE t (v timestamptz)")
     noon = datetime(2024, 6, 1, 12)
-    await load(db, "t", (noon,))
+    await load(db, "t", (noon,), (None,))
     found = await db.fetch(bind("SELECT v, v AT TIME ZONE 'UTC' FROM t WHERE v = ?"), noon)
     assert found == [(noon, datetime(2024, 6, 1, 6, 30))]
 
@@ -159,3 +160,36 @@ async def test_a_wrong_password_is_not_retried_or_shown(connect, postgres_url, p
         await connect(url)
     assert type(caught.value) is WshError
     assert "hunter2" not in "".join(traceback.format_exception(caught.value))
+
+
+async def test_savepoints_in_any_order_undo_just_their_own_rows(db):
+    draw, rows, marks = random.Random(1).randrange, [], []
+    await db.begin()
+    for number in range(400):
+        match draw(6):
+            case 0 | 1:
+                await db.savepoint()
+                marks.append(len(rows))
+            case 2 if marks:
+                await db.release_savepoint()
+                marks.pop()
+            case 3 if marks:
+                with pytest.raises(RefusedError):
+                    await db.execute("INSERT INTO p VALUES (NULL)")
+                await db.rollback_savepoint()
+                del rows[marks.pop() :]
+            case 4 if not marks:
+                await db.commit()
+                await db.begin()
+        await db.execute(bind("INSERT INTO p VALUES (?)"), number)
+        rows.append((number,))
+    await db.commit()
+    assert await db.fetch("SELECT id FROM p ORDER BY id") == rows
+
+
+@pytest.mark.parametrize("count", [1, 2], ids=["insert", "copy"])
+async def test_a_value_that_cannot_be_encoded_names_its_table(db, count):
+    await db.execute("CREATE TABLE flags (up boolean)")
+    table = await db.describe("flags")
+    with pytest.raises(RefusedError, match=r'"flags" cannot hold a value: a boolean is 1 or 0, not 2$'):
+        await db.insert(table, table.columns, [(2,)] * count)
