@@ -51,6 +51,8 @@ class Committer:
         self.lease: Lease | None = None
         self.has_ledger = False
         self.in_transaction = False
+        self.writing = asyncio.Event()
+        """Set as `write_all` turns to its largest target, after which there is little to do but wait."""
         self.checks_deferred = False
         """Looks after each write for what the commit would refuse, which is slow."""
 
@@ -195,8 +197,11 @@ class Committer:
         return table is not None and any(state.mirrors(table.name) for state in self._states)
 
     async def write_all(self, outputs: dict[Target, list[Batch]]) -> None:
+        largest = max(outputs, key=lambda target: sum(map(len, outputs[target])), default=None)
         # Targets with no savepoints go last, when the databases have accepted their rows.
         for target in sorted(self._session.targets, key=lambda each: each.writer.connection is None):
+            if target is largest:
+                self.writing.set()
             for batch in outputs.get(target, ()):
                 await self.write(target, batch)
         for database in self._databases if self.checks_deferred else ():

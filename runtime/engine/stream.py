@@ -1,6 +1,7 @@
 """Runs a session on a feed, until it is told to end."""
 
 import asyncio
+import gc
 import time
 from contextlib import suppress
 
@@ -16,7 +17,10 @@ from runtime.observing import spans
 from runtime.observing.progress import progress_of
 
 _BATCHES_AHEAD = 2
+_LARGE_BATCH = 5000
+_HEAD_START_SECONDS = 0.003
 _SWEEP_SECONDS = 3600
+_OBJECTS_A_COLLECTION = 50_000
 
 _Queue = asyncio.Queue[MicroBatch | Exception | None]
 
@@ -66,6 +70,8 @@ class StreamRun(MessageRun):
         )
 
     async def start(self) -> None:
+        # At Python's own threshold, a third of the time goes on searching rows for cycles that they never have.
+        gc.set_threshold(max(gc.get_threshold()[0], _OBJECTS_A_COLLECTION))
         await self._committer.run_alone(self._session.before_load)
         await self._session.prepare(self._source)
         await self._subscribe()
@@ -110,6 +116,8 @@ class StreamRun(MessageRun):
                 if isinstance(batch, Exception):
                     raise batch
                 await self._take_observed(batch)
+                if queue.empty():
+                    self._committer.writing.set()  # or the reader would wait for a write that never comes
         finally:
             reading.cancel()
             await asyncio.wait([reading])
@@ -138,10 +146,21 @@ class StreamRun(MessageRun):
                 self._feed, self._subscriptions, task, self._ending, interrupted
             ):
                 await queue.put(batch)
+                if batch.count >= _LARGE_BATCH:
+                    await self._give_way()
         except Exception as error:  # Raised by `_consume`, after the batches before it.
             await queue.put(error)
         else:
             await queue.put(None)
+
+    async def _give_way(self) -> None:
+        """Holds the reader back until the database is busy with a batch, so that both work at once.
+
+        Otherwise it would decode the next batch during the first short statement, while the database idles.
+        """
+        self._committer.writing.clear()
+        await self._committer.writing.wait()
+        await asyncio.sleep(_HEAD_START_SECONDS)  # A bulk load begins with a round trip of its own.
 
     async def record(self, positions: Positions) -> None:
         for name, partitions in positions.items():

@@ -15,6 +15,7 @@ from runtime.model.types import INTEGER, MAX_DECIMAL_DIGITS, DataType, Kind
 
 _DIGITS = string.digits + string.ascii_uppercase
 _MAX_CONVERTED_DIGITS = 1000
+_UNITS = [numbers.unit(places) for places in range(MAX_DECIMAL_DIGITS + 1)]
 
 
 def _to_places(value: Decimal, places: int, rounding: str) -> Decimal:
@@ -61,7 +62,8 @@ def round_decimal(value: Decimal, places: int = 0) -> Decimal:
     Halves go away from zero.
     """
     if 0 <= places <= MAX_DECIMAL_DIGITS:
-        return numbers.rounded(value, places)
+        result = EXACT.quantize(value, _UNITS[places])
+        return result or result.copy_abs()
     return _to_places(value, places, ROUND_HALF_UP)
 
 

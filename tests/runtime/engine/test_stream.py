@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 
+from runtime.engine import stream
 from runtime.engine.lease import Lease
 from runtime.engine.ledger import Ledger
 from runtime.errors import FencedError, OutageError, WshError
@@ -169,3 +170,11 @@ async def test_a_new_first_target_does_not_reload_the_feed(scratch):
     with pytest.raises(WshError, match="position is kept in 'dwh'"):
         await scratch.run()
     assert await scratch.rows("SELECT n FROM t") == [(1,), (1,)]
+
+
+async def test_a_reader_that_gives_way_to_writes_goes_on_after_batches_with_none(bank, monkeypatch):
+    monkeypatch.setattr(stream, "_LARGE_BATCH", 2)
+    bank.define(FEED, session="batch_size: 2")
+    bank.publish(*messages((1, "a"), (2, "b"), *[(13, "c")] * 8, (3, "a"), (4, "d")))
+    assert (await bank.run()).rejected == 8
+    assert await bank.rows(LOADED) == [(1, 1, "a"), (2, 2, "b"), (3, 1, "a"), (4, 3, "d")]
