@@ -1,6 +1,7 @@
 """The Arrow back end of terms. A branch is evaluated on just the rows that take it."""
 
 from decimal import Decimal
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +16,7 @@ from runtime.model.types import MAX_DECIMAL_DIGITS, Kind
 
 _HARMLESS = {*COMPARISONS, "not", "isnull"}
 """Cheaper to run on every row than to pick rows for."""
+_LONG = range(1 << 15, 1 << 18)
 
 
 def has_kernels(term: Term) -> bool:
@@ -66,7 +68,15 @@ def _repeated(constant: Const, size: int) -> pa.Array:
         require(0 <= scale <= MAX_DECIMAL_DIGITS)
         held_as = decimal_type(scale)
     require(held_as is not None)
-    return pa.repeat(pa.scalar(constant.value, held_as), size)
+    if size not in _LONG or constant.type.kind not in (Kind.INTEGER, Kind.DECIMAL):
+        return pa.repeat(pa.scalar(constant.value, held_as), size)
+    return _long_run(constant.value, held_as, 1 << size.bit_length())[:size]
+
+
+@lru_cache(maxsize=8)
+def _long_run(number: int | Decimal, held_as: pa.DataType, size: int) -> pa.Array:
+    """Kept for the next batch, since filling it takes as long as using it."""
+    return pa.repeat(pa.scalar(number, held_as), size)
 
 
 def _apply(term: Apply, frame: Frame, any_scale: bool) -> Held:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 from typing import Any
 
 import pyarrow as pa
@@ -41,6 +42,9 @@ class Coded:
 
     def take(self, positions: pa.Array) -> "Coded":
         return Coded(self.indices.take(positions), self.values)
+
+    def filter(self, mask: pa.Array) -> "Coded":
+        return Coded(self.indices.filter(mask), self.values)
 
 
 Held = Any
@@ -99,3 +103,15 @@ class Frame:
             return [held[at] for at in listed()] if isinstance(held, list) else held.take(positions)
 
         return Frame(len(positions), {}, inherit)
+
+    def where(self, mask: pa.Array) -> "Frame":
+        """The rows for which a mask with no NULL is true. Arrow copies those in runs, unlike `take`."""
+        if (size := mask.true_count) == self.size:
+            return self
+        listed = cache(mask.to_pylist)
+
+        def inherit(column: Column) -> Held:
+            held = self[column]
+            return list(compress(held, listed())) if isinstance(held, list) else held.filter(mask)
+
+        return Frame(size, {}, inherit)

@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import cached_property
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from runtime.contracts.rows import Batch, Failure
 from runtime.engine.columnar.batch import ArrowBatch, arrow_type, origin_array
@@ -39,7 +38,7 @@ class _Instruction:
         if self.has_kernels:
             with suppress(*_KERNEL_FAILURES):
                 if isinstance(node, Keep):
-                    return frame.take(pc.indices_nonzero(holds(node.condition, frame)))
+                    return frame.where(holds(node.condition, frame))
                 frame[node.column] = value_of(node.value, frame)
                 return frame
         failures: list[Failure] = []

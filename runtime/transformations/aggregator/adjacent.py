@@ -45,7 +45,7 @@ def folded(batches: Iterable[Batch], fold: Fold) -> Iterator[Batch]:
             starts = changes(batch.arrays[: fold.keys], len(batch))
             if len(starts) > 1:
                 first, last = starts[0].as_py(), starts[-1].as_py()
-                if whole := condensed(batch.slice(first, last), fold):
+                if whole := condensed([batch.slice(first, last)], fold):
                     yield from adjacent.push(0, batch.slice(0, first))
                     yield from adjacent.finish(0)
                     yield whole

@@ -6,24 +6,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from runtime.contracts.rows import Batch
-from runtime.engine.columnar.batch import ArrowBatch, origin_array
+from runtime.engine.columnar.batch import ArrowBatch
 from runtime.engine.columnar.kernels.declarations import kernel
 from runtime.expressions.numbers import BIGINT_MAX, BIGINT_MIN
 from runtime.expressions.terms import Apply
 from runtime.model.types import MAX_DECIMAL_DIGITS, Kind
 from runtime.transformations.aggregator.fold import Fold
+from runtime.transformations.spill.arrays import chunked
 
 
-def condensed(batch: Batch, fold: Fold) -> ArrowBatch | None:
+def condensed(batches: list[Batch], fold: Fold) -> ArrowBatch | None:
     """Groups come in the order of their last rows. None where the result might differ from the fold's."""
-    if batch.arrays is None:
+    if (whole := chunked(batches)) is None:
         return None
-    keys, operands = batch.arrays[: fold.keys], batch.arrays[fold.plain :]
+    *inputs, origins = whole
+    keys, operands = inputs[: fold.keys], inputs[fold.plain :]
     if any(map(_has_negative_zero, keys + operands)):
         return None
-    positions = pa.arange(0, len(batch))
+    positions = pa.arange(0, len(origins))
     # With a key and one thread Arrow adds doubles in row order; with no key it adds them in pairs.
-    columns = {f"key{index}": key for index, key in enumerate(keys or [pa.repeat(True, len(batch))])}
+    columns = {f"key{index}": key for index, key in enumerate(keys or [pa.repeat(True, len(origins))])}
     by = list(columns)
     columns["row"] = positions
     functions = {"row": "max"}
@@ -40,13 +42,18 @@ def condensed(batch: Batch, fold: Fold) -> ArrowBatch | None:
     last, *results = (grouped[f"{name}_{function}"].combine_chunks() for name, function in functions.items())
     order = pc.sort_indices(last)
     last = last.take(order)
-    arrays = [array.take(last) for array in batch.arrays[: fold.plain]]
+    arrays = [_picked(grouped[name], order) for name in by[: fold.keys]]
+    arrays += [_picked(column, last) for column in inputs[fold.keys : fold.plain]]
     for slot, values, result in zip(fold.slots, operands, results, strict=True):
-        states = values.take(result) if slot.combine in ("first", "last") else result
+        states = _picked(values, result) if slot.combine in ("first", "last") else result
         if pa.types.is_floating(states.type) and not pc.all(pc.is_finite(states), min_count=0).as_py():
             return None
         arrays.append(states.take(order))
-    return ArrowBatch(arrays, origin_array(batch.origins).take(last))
+    return ArrowBatch(arrays, _picked(origins, last))
+
+
+def _picked(column: pa.ChunkedArray, positions: pa.Array) -> pa.Array:
+    return pa.concat_arrays(column.chunks).take(positions)
 
 
 @kernel("aggregate_total", Kind.ANY)
@@ -55,12 +62,14 @@ def _total(term: Apply, sums: pa.Array) -> pa.Array:
     return sums
 
 
-def _has_negative_zero(values: pa.Array) -> bool:
+def _has_negative_zero(values: pa.ChunkedArray) -> bool:
     """Arrow groups it apart from zero, and loses its sign in a sum."""
-    return bool(pa.types.is_floating(values.type) and pc.min(values.view(pa.int64())).as_py() == BIGINT_MIN)
+    return pa.types.is_floating(values.type) and any(
+        pc.min(chunk.view(pa.int64())).as_py() == BIGINT_MIN for chunk in values.chunks
+    )
 
 
-def _may_wrap(values: pa.Array) -> bool:
+def _may_wrap(values: pa.ChunkedArray) -> bool:
     if pa.types.is_floating(values.type) or values.null_count == len(values):
         return False
     if pa.types.is_integer(values.type):

@@ -81,10 +81,8 @@ class Grouping(Operator):
         if all(batch.arrays is None for batch in self._waiting):
             return None
         from runtime.transformations.aggregator.condensing import condensed
-        from runtime.transformations.spill.arrays import concatenated
 
-        whole = concatenated(self._waiting)
-        return whole and condensed(whole, self._fold)
+        return condensed(self._waiting, self._fold)
 
     def _add(self, batch: Batch) -> None:
         groups, keys, fold = self._groups, self._fold.keys, self._fold

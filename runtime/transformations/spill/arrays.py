@@ -7,10 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from runtime.contracts.rows import Batch
+from runtime.engine.columnar.ahead import mapped_ahead
 from runtime.engine.columnar.batch import ArrowBatch, origin_array, to_arrays
 from runtime.model.types import BIGINT, BINARY, DATETIME, DOUBLE, STRING, DataType, Kind
 from runtime.transformations.spill.radix import radix_positions
 
+_ARRAY_BYTES = (1 << 31) - 1
+"""An array holds no more text."""
+_THREADED_ROWS = 500_000
 _RADIX_ROWS = 2_000
 """Fewer are sorted sooner by comparing them."""
 _PORT_TYPES = {
@@ -22,20 +26,30 @@ _PORT_TYPES = {
 }
 
 
-def concatenated(batches: Sequence[Batch]) -> ArrowBatch | None:
-    """None unless all of them fit the types of the first that has arrays."""
+def chunked(batches: Sequence[Batch]) -> list[pa.ChunkedArray] | None:
+    """The columns, and last the origins. None unless all fit the types of the first batch that has arrays."""
     model = next(batch.arrays for batch in batches if batch.arrays is not None)
     types = [_PORT_TYPES.get(each.type) or DataType(Kind.DECIMAL, None, each.type.scale) for each in model]
     parts = []
     for batch in batches:
         if (arrays := to_arrays(batch, types)) is None:
             return None
-        parts.append(arrays)
-    try:
-        columns = [pa.concat_arrays(column) for column in zip(*parts, strict=True)]
-    except (pa.ArrowInvalid, pa.ArrowCapacityError):  # An array holds at most 2 GB of text.
+        parts.append([*arrays, origin_array(batch.origins)])
+    columns = list(map(pa.chunked_array, zip(*parts, strict=True)))
+    return columns if all(map(_fits_an_array, columns)) else None
+
+
+def _fits_an_array(column: pa.ChunkedArray) -> bool:
+    return column.type not in (pa.string(), pa.binary()) or column.nbytes < _ARRAY_BYTES
+
+
+def concatenated(batches: Sequence[Batch]) -> ArrowBatch | None:
+    """None where they cannot be `chunked`."""
+    if (columns := chunked(batches)) is None:
         return None
-    return ArrowBatch(columns, pa.concat_arrays([origin_array(batch.origins) for batch in batches]))
+    each = mapped_ahead if len(columns[-1]) > _THREADED_ROWS else map
+    *arrays, origins = each(pa.concat_arrays, [column.chunks for column in columns])
+    return ArrowBatch(arrays, origins)
 
 
 def taken(batch: Batch, positions: Any) -> ArrowBatch:

@@ -95,9 +95,8 @@ def test_every_kernel_runs_and_equals_its_operation(new_run):
         agrees(term, ordinary)
         assert agrees(term, good), term
         ran |= {kernel_for(each) for each in walk(term) if isinstance(each, Apply)}
-    declared = {
-        each for name, kernels in KERNELS.items() for each in kernels if name not in ("error", "abort")
-    }
+    elsewhere = ("error", "abort", "aggregate_total")
+    declared = {each for name, kernels in KERNELS.items() for each in kernels if name not in elsewhere}
     assert [(each.name, each.kinds) for each in declared - ran] == []
 
 
