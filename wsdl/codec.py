@@ -130,7 +130,7 @@ class MessageWriter:
                         pieces += opening, write(value), closing
                     except ValueError as error:
                         place = f"{self._view.name}[{number}]/{name}"
-                        text = f"the request was processed, but {place} cannot be sent: {error}"
+                        text = f"nothing was committed, since {place} cannot be sent: {error}"
                         raise FaultError(Cause.UNWRITABLE, text) from None
             pieces.append(self._row_closing)
         pieces.append(self._closing)

@@ -219,7 +219,7 @@ def _is_required(place: Place, spot: Spot | None) -> bool:
 
 
 def _check(writers: list[tuple[str, Callable[[Any], str], bool]], row: Row) -> int:
-    """The reply is written after the commit, so a value that cannot be sent must fail before it."""
+    """A value that cannot be sent fails here, as a row error that names its step."""
     for (name, write, required), value in zip(writers, row, strict=True):
         try:
             if value is not None:

@@ -78,4 +78,4 @@ def _writer(simple: Simple) -> Callable[[Any], Any]:
 
 
 def _unwritable(cause: str) -> FaultError:
-    return FaultError(Cause.UNWRITABLE, f"the request was processed, but the reply cannot be sent: {cause}")
+    return FaultError(Cause.UNWRITABLE, f"nothing was committed, since the reply cannot be sent: {cause}")
