@@ -171,7 +171,7 @@ class SessionTask(Nested):
     partitions: Partitions | None = None
     """Splits a batch's work among Dask workers, with the same result: a count, or `count` and `points`."""
     memory: Size = 256 << 20
-    """What each sorter, aggregator, joiner and lookup cache may hold before it spills to disk."""
+    """What each sorter, aggregator, joiner, dimension and lookup cache may hold before it spills to disk."""
     date_format: Annotated[str, AfterValidator(_date_format)] | None = None
     """For TO_CHAR, TO_DATE and IS_DATE without a format. Default: MM/DD/YYYY HH24:MI:SS.US."""
     tracing: Literal["terse", "normal", "verbose_init", "verbose_data"] = "normal"

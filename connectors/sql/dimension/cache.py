@@ -7,6 +7,7 @@ from datetime import datetime, time
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
+from connectors.sql.dimension.loading import ColumnLoader
 from connectors.sql.dimension.overflow import BoundedVersions
 from connectors.sql.dimension.stored import as_stored, server_roundings
 from connectors.sql.dimension.versions import (
@@ -95,7 +96,7 @@ class DimensionCache(SharedState):
                 replace(each, type=BIGINT) if index in (SURROGATE, NUMBER) else each
                 for index, each in enumerate(self._columns)
             ]
-            self._read = as_stored(read, [ANY] * len(read), roundings, strict)
+            self._loaders = [ColumnLoader(each, roundings, strict) for each in read]
             self._values = as_stored(given, self.layout.given, roundings, session.settings)
             self._key = as_stored(given[:keys], self.layout.given[:keys], roundings, session.settings)
             self._yes, self._no = as_stored([flag, flag], [STRING] * 2, roundings, strict)(tuple(flags))
@@ -145,9 +146,9 @@ class DimensionCache(SharedState):
                 query = self._database.stream(f"SELECT {names} FROM {part}", size=BATCH_ROWS)
                 async with aclosing(query) as batches:
                     async for rows in batches:
-                        versions = list(map(self._version, map(self._read, rows)))
+                        versions = self._read(rows)
                         highest.append(max(map(itemgetter(SURROGATE), versions)))
-                        self._versions.add(versions)
+                        self._versions.add(versions, [each.shares for each in self._loaders])
             self._versions.finish(max(highest, default=0))
         except RowError as error:
             raise WshError(
@@ -177,20 +178,28 @@ class DimensionCache(SharedState):
         )
         return await sift(self._session, intake, stored)
 
-    def _version(self, row: Row) -> Row:
-        surrogate, start, end, flag = row[:NUMBER]
-        if surrogate is None:
+    def _read(self, rows: list[Row]) -> list[Row]:
+        """As versions."""
+        columns = [
+            loader.converted(values)
+            for loader, values in zip(self._loaders, zip(*rows, strict=True), strict=True)
+        ]
+        if None in columns[SURROGATE]:
             raise RowError(f"{self._columns[SURROGATE].name} is NULL in a row")
-        if end is not None and end == self._open_end:
-            end = None
-        if self._columns[CURRENT] is _ABSENT:
-            current = end is None if self._shape.has_end else None
-        elif not (current := flag == self._yes) and flag != self._no:
-            raise RowError(
-                f"{self._columns[CURRENT].name} holds {flag!r}, but `current_values` are {self._yes!r} and"
-                f" {self._no!r}"
-            )
-        return (surrogate, start, end, current) + row[NUMBER:]  # noqa: RUF005 - faster than unpacking
+        if self._open_end:
+            columns[END] = [None if end == self._open_end else end for end in columns[END]]
+        if self._columns[CURRENT] is not _ABSENT:
+            meanings = {self._no: False, self._yes: True}
+            try:
+                columns[CURRENT] = [meanings[flag] for flag in columns[CURRENT]]
+            except KeyError as error:
+                raise RowError(
+                    f"{self._columns[CURRENT].name} holds {error.args[0]!r}, but `current_values` are"
+                    f" {self._yes!r} and {self._no!r}"
+                ) from None
+        elif self._shape.has_end:
+            columns[CURRENT] = [end is None for end in columns[END]]
+        return list(zip(*columns, strict=True))
 
     def apply(self, values: Row) -> Outcome:
         return self._versions.apply(self._values(values), self._now())

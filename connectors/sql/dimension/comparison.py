@@ -106,8 +106,11 @@ class Comparison:
                 tests.append(f"pg_typeof({held.sql}) = pg_typeof({value.sql})")
         return f"({' AND '.join(tests) or 'true'})"
 
+    def written(self, place: int, value: Value) -> str:
+        return f"CAST({value.sql} AS {self._declared[self._stored.columns[place].name]})"
+
     def altered(self, place: int, value: Value) -> str:
         """True of a value that the column would cut or round."""
-        database, declared = self._stored.database, self._declared[self._stored.columns[place].name]
+        database = self._stored.database
         plain = sql_type(database, self._stored.value(place).kind)
-        return f"CAST(CAST({value.sql} AS {declared}) AS {plain}) <> {comparable(database, value)}"
+        return f"CAST({self.written(place, value)} AS {plain}) <> {comparable(database, value)}"

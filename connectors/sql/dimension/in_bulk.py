@@ -54,6 +54,7 @@ class _Bulk:
     def __init__(self, intake: Intake, stored: Stored, relation: Relation, compared: Comparison) -> None:
         self._stored = stored
         self._compared = compared
+        self._given = {place: compared.written(place, value) for place, value in compared.given.items()}
         self.changes = f"{_STEPS} {compared.alias}"
         self._dimension = f"{stored.table.name} d"
         started = Value(stored.database.constant(stored.started), Kind.DATETIME)
@@ -99,7 +100,7 @@ class _Bulk:
 
     def overwriting(self) -> str:
         stored = self._stored
-        values = {place: self._compared.given[place].sql for place in self._compared.overwritten}
+        values = {place: self._given[place] for place in self._compared.overwritten}
         if end := stored.open_end and stored.column(END):  # As the engine writes a version that has no end.
             both = f"({end}, {stored.end_of_current})"
             values[END] = f"CASE WHEN {stored.is_current} THEN coalesce{both} ELSE nullif{both} END"
@@ -122,7 +123,7 @@ class _Bulk:
                 END: stored.end_of_current,
                 CURRENT: stored.flag(current=True),
                 NUMBER: "wsh_number",
-                **{place: value.sql for place, value in self._compared.given.items()},
+                **self._given,
             }
         )
         return (

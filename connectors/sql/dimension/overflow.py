@@ -15,6 +15,7 @@ from runtime.errors import WshError
 from runtime.transformations.lookup.spill import row_weight
 
 _CHANGES_A_WEIGHING = 256
+_SAMPLES = 16
 
 
 class _HistoryFile:
@@ -102,10 +103,16 @@ class BoundedVersions:
     def overflows(self) -> bool:
         return self._file is not None
 
-    def add(self, versions: list[Row]) -> None:
+    def add(self, versions: list[Row], shared: list[bool]) -> None:
+        """`shared` tells the places whose values are held once for many versions."""
         held = self._held
         if self._room >= 0:
-            self._room -= len(versions) * row_weight(versions)
+            sample = versions[:: len(versions) // _SAMPLES + 1]
+            own = [
+                tuple(None if free else value for value, free in zip(each, shared, strict=True))
+                for each in sample
+            ]
+            self._room -= len(versions) * row_weight(own)
             held.add(versions)
             return
         self._file = self._file or _HistoryFile(self._step, self._shape)
@@ -150,7 +157,7 @@ class BoundedVersions:
     ) -> Outcome:
         """Applies the rule to a copy of the key's history, so that undoing it is putting the old one back."""
         held, visiting = self._held, self._visiting
-        before, records = held.history(key), []
+        before, records = held.history(key), list[int]()
         if not (in_memory := any(before)):
             before, records = file.find(key)
         current, past = before

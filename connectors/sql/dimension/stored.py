@@ -90,6 +90,16 @@ def _json_number(text: str) -> tuple[Decimal]:
     return (Decimal(text),)
 
 
+def stored_term(value: Term, column: TableColumn, roundings: dict[str, Rounding], settings: Settings) -> Term:
+    try:
+        term = cast(value, column.type, settings)
+    except Mistake as mistake:
+        raise WshError(f"column {column.name}: {mistake}") from None
+    if rounding := roundings.get(column.name):
+        return Apply(Operation("round as stored", rounding), (term,), column.type)
+    return term
+
+
 def as_stored(
     columns: Sequence[TableColumn],
     types: Sequence[DataType],
@@ -98,15 +108,9 @@ def as_stored(
 ) -> Callable[[Row], Row]:
     """Converts values of `types` to what `columns` would hold. Its RowError names the column."""
     inputs = [Column(column.name, type_) for column, type_ in zip(columns, types, strict=True)]
-    terms: list[Term] = []
-    for value, column in zip(inputs, columns, strict=True):
-        try:
-            term = cast(value, column.type, settings)
-        except Mistake as mistake:
-            raise WshError(f"column {column.name}: {mistake}") from None
-        if rounding := roundings.get(column.name):
-            term = Apply(Operation("round as stored", rounding), (term,), column.type)
-        terms.append(term)
+    terms = [
+        stored_term(value, each, roundings, settings) for value, each in zip(inputs, columns, strict=True)
+    ]
     whole = function_of(packing.pack(terms), inputs)
     singly = [function_of(term, [value]) for term, value in zip(terms, inputs, strict=True)]
 
