@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Awaitable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import asyncpg
@@ -211,10 +212,15 @@ async def _encoding(table: TableInfo, work: Awaitable[object]) -> None:
 
 
 def _numbered(sql: str, values: Sequence[Any]) -> str:
+    return _numbered_for(sql, tuple(map(type, values)))
+
+
+@lru_cache(maxsize=100)
+def _numbered_for(sql: str, types: tuple[type, ...]) -> str:
     first, *rest = sql.split(PARAM)
     return first + "".join(
-        f"${number}{_CASTS.get(type(value), '')}{text}"
-        for number, (value, text) in enumerate(zip(values, rest, strict=True), 1)
+        f"${number}{_CASTS.get(type_, '')}{text}"
+        for number, (type_, text) in enumerate(zip(types, rest, strict=True), 1)
     )
 
 

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -130,7 +131,7 @@ class Ledger:
         insert += " VALUES (?, ?, ?, ?, ?, ?, ?)"
         rules = self.database.rules
         for partition, position in sorted(positions.items()):
-            values = position, tables, *self.key, state_format.digest((source, partition))
+            values = position, tables, *self.key, _partition_digest(source, partition)
             stored = 0
             if expected is None:
                 stored = await self._run(update, *values) or await self._run(
@@ -320,6 +321,11 @@ class Ledger:
             f"DELETE FROM wsh_renames WHERE {self.database.rules.same_long_text.format('staged')}",
             str(rename.staged),
         )
+
+
+@lru_cache(maxsize=1024)
+def _partition_digest(source: str, partition: str) -> str:
+    return state_format.digest((source, partition))
 
 
 def _parts(values: list[str]) -> list[list[str]]:
