@@ -3,7 +3,7 @@ from pathlib import Path
 from benchmarks.java_peers import java_command
 from benchmarks.service_load import Setup
 
-SETUP = Setup(warm_up_seconds=30)  # for the JIT compiler
+SETUP = Setup(warm_up_seconds=35)  # for the JIT compiler
 
 
 def command(port: int) -> list[str]:
