@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from operator import eq
 from typing import Any, ClassVar, NamedTuple
 
-from connectors.fields import delivered_types
+from connectors.packed_groups import group_at, unpack
 from connectors.soap.documents import find_operation, load_wsdl
 from connectors.soap.provider_examples import FAULT_EXAMPLE, REPLY_EXAMPLE
 from runtime.contracts.rows import Row
 from runtime.engine.builder import Builder
 from runtime.engine.flow import Flow
 from runtime.engine.graph import Source
-from runtime.engine.packing import item, pack
+from runtime.engine.packing import pack
 from runtime.engine.requests import Reply, Request
 from runtime.engine.step import Downstream, Example, Step
 from runtime.errors import RowError
@@ -31,8 +30,6 @@ from wsdl.simple_values import simple_writer
 WHOLE_REQUEST = -1
 """Stands for a view in the one row that every request has."""
 PLAIN_FAULTS = ("Client", "Server")
-
-_SAME = Operation("same view", lambda one, other: int(eq(one, other)))
 
 
 class WsdlRequest(Request):
@@ -79,22 +76,14 @@ class WsdlInput(Step):
             request = WsdlRequest(description, find_operation(description, self.operation))
         flow = build.source(request, request.columns, request.columns)
         view, row = flow.ports.pop("view"), flow.ports.pop("row")
-
-        def rows_of(index: int) -> Flow:
-            group = flow.fork()
-            group.keep(Apply(_SAME, (view, Const(index, BIGINT)), INTEGER))
-            return group
-
         groups = {}
         for index, each in enumerate(request.operation.input.views):
-            group = groups[each.name] = rows_of(index)
-            for at, (name, delivered) in enumerate(delivered_types(each.columns).items()):
-                value = build.convert(item(row, at, delivered), each.columns[name], self.name)
-                group.define(name, value, checked=True)
+            groups[each.name] = group_at(flow, view, index)
+            unpack(build, self.name, groups[each.name], row, each.columns)
         if self.once:
             if self.once in Names(groups.items()):
                 raise DefinitionError(self.once.place, f"a view is named '{self.once}'; choose another name")
-            groups[self.once] = rows_of(WHOLE_REQUEST)
+            groups[self.once] = group_at(flow, view, WHOLE_REQUEST)
         return groups if len(groups) > 1 else next(iter(groups.values()))
 
 

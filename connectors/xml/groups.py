@@ -3,17 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
-from operator import eq
 from typing import NamedTuple
 
 from pydantic import Field
 
-from connectors.fields import delivered_types
+from connectors.packed_groups import group_at, unpack
 from connectors.xml.options import XmlOptions, as_mistake
 from runtime.contracts.rows import Row
 from runtime.engine.builder import Builder
 from runtime.engine.flow import Flow
-from runtime.engine.packing import item, pack
+from runtime.engine.packing import pack
 from runtime.engine.step import Downstream
 from runtime.errors import RowError
 from runtime.expressions.scope import Mistake
@@ -22,23 +21,19 @@ from runtime.model.document import Text
 from runtime.model.names import Names
 from runtime.model.options import Name
 from runtime.model.problems import DefinitionError, unknown
-from runtime.model.types import ANY, BIGINT, INTEGER
+from runtime.model.types import ANY
 from runtime.transformations.inlets import Inlet
 from wsdl.composing import Composer, Part
 from wsdl.row_views import Binding, View
 from wsdl.tree import DocumentError
-
-_SAME = Operation("same view", lambda one, other: int(eq(one, other)))
 
 
 def split(build: Builder, step: Text, flow: Flow, binding: Binding, view: Term, row: Term) -> dict[str, Flow]:
     """A flow for each view, from rows that hold a view's index and its values."""
     groups = {}
     for at, (each, declared) in enumerate(zip(binding.views, binding.ports, strict=True)):
-        group = groups[each.name] = flow.fork()
-        group.keep(Apply(_SAME, (view, Const(at, BIGINT)), INTEGER))
-        for index, (name, delivered) in enumerate(delivered_types(declared).items()):
-            group.define(name, build.convert(item(row, index, delivered), declared[name], step), checked=True)
+        groups[each.name] = group_at(flow, view, at)
+        unpack(build, step, groups[each.name], row, declared)
     return groups
 
 

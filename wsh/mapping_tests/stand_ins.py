@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from connectors.fields import delivered_types
+from connectors.packed_groups import group_at, unpack
 from connectors.sql.writer import TableWriter
 from runtime.contracts.changes import Action
 from runtime.contracts.lookups import LookupColumn, LookupSource
@@ -21,7 +21,7 @@ from runtime.engine.packing import item
 from runtime.engine.requests import Reply
 from runtime.engine.step import Caller, Step
 from runtime.expressions.scope import Mistake
-from runtime.expressions.terms import Apply, Column, Const, Operation
+from runtime.expressions.terms import Column
 from runtime.model.names import Names
 from runtime.model.project import Project
 from runtime.model.types import ANY, BIGINT, INTEGER, DataType
@@ -29,7 +29,6 @@ from runtime.registry import Registry
 from runtime.transformations.lookup.sourced import SourcedLookup
 from runtime.transformations.lookup.step import Finder
 
-_SAME = Operation("same group", lambda left, right: int(left == right))
 _CONTAINED = ("lookup", "dimension", "sequence")
 """Kinds whose only way out is one that a test replaces."""
 
@@ -106,12 +105,9 @@ class _Source(_Unplugged):
         group, values = whole.ports.pop("group"), whole.ports.pop("values")
         flows = {}
         for index, (name, shape) in enumerate(({"": real} if isinstance(real, Flow) else real).items()):
-            flow = flows[name] = whole.fork()
-            flow.keep(Apply(_SAME, (group, Const(index, BIGINT)), INTEGER))
+            flow = flows[name] = group_at(whole, group, index)
             declared = {port: column.type for port, column in shape.ports.items()}
-            for at, (port, delivered) in enumerate(delivered_types(declared).items()):
-                value = build.convert(item(values, at, delivered), declared[port], self.name)
-                flow.define(port, value, checked=True)
+            unpack(build, self.name, flow, values, declared)
             if shape.row_type:
                 flow.row_type = flow.compute("", item(values, len(declared), INTEGER))
             inlet = Inlet(str(self.name), index, declared, shape.row_type is not None)
