@@ -10,11 +10,12 @@ from typing import Any
 
 from connectors.files.layout import DELIMITERS, HEAD_LINES
 from connectors.files.records import Dialect, TextFile, is_blank, read_records
-from runtime.contracts.database import Database, DatabaseConnector
+from runtime.contracts.database import Database
 from runtime.errors import UsageError
 from runtime.model.problems import unknown
 from runtime.model.project import Project
 from runtime.model.types import DataType
+from wsh.databases import connected
 
 Cells = list[str | None]
 
@@ -79,18 +80,12 @@ async def table_side(project: Project, name: str) -> AsyncIterator[Side]:
     connection, _, table_name = name.partition(":")
     if connection not in project.connections:
         raise UsageError(f"{name} is no file, and {unknown('connection', connection, project.connections)}")
-    connector = project.connector(connection)
-    if not isinstance(connector, DatabaseConnector):
-        raise UsageError(f"connection '{connection}' is not a database; name one that is")
-    database = await connector.connect(project.root, project.time_zone)
-    try:
+    async with connected(project, connection) as database:
         table = await database.describe(table_name)
         columns = [each.name for each in table.columns]
         query = f"SELECT {', '.join(map(database.quote, columns))} FROM {table.name}"
         async with aclosing(_table_rows(database, query)) as rows:
             yield Side(name, columns, rows, [each.type for each in table.columns])
-    finally:
-        await database.close()
 
 
 async def _table_rows(database: Database, query: str) -> AsyncGenerator[list[Cells], None]:

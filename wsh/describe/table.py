@@ -1,25 +1,15 @@
 """A definition from a database's catalog."""
 
 from connectors.sql.table_names import split_table_name
-from runtime.contracts.database import DatabaseConnector
-from runtime.errors import UsageError
-from runtime.model.problems import unknown
 from runtime.model.project import Project
 from runtime.model.types import MAX_DECIMAL_DIGITS, STRING, Kind
+from wsh.databases import connected
 from wsh.describe.definition import Definition
 
 
 async def describe_table(project: Project, connection: str, name: str) -> Definition:
-    if connection not in project.connections:
-        raise UsageError(unknown("connection", connection, project.connections))
-    connector = project.connector(connection)
-    if not isinstance(connector, DatabaseConnector):
-        raise UsageError(f"connection '{connection}' is not a database; name one that is")
-    database = await connector.connect(project.root, project.time_zone)
-    try:
+    async with connected(project, connection) as database:
         table = await database.describe(name)
-    finally:
-        await database.close()
     definition = Definition(split_table_name(name)[1], {"connection": connection, "table": name})
     for column in table.columns:
         type_ = column.type

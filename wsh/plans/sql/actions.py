@@ -11,8 +11,9 @@ from runtime.errors import WshError
 from runtime.expressions.scope import Mistake
 from runtime.model.names import Names
 from runtime.model.problems import unknown
+from wsh.databases import connected, connector_of
 from wsh.plans.sql.blocks import is_procedural, template_of
-from wsh.plans.sql.catalog import connected, connector_of, is_among
+from wsh.plans.sql.catalog import is_among
 from wsh.plans.sql.definitions import ActionDesign, ActionUse, TaskActions, chosen
 from wsh.plans.sql.functions import Subject, answer, target_of
 from wsh.plans.sql.template import value_of

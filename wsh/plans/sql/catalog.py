@@ -1,19 +1,16 @@
 """What a database knows beyond `describe`: its tables, their indexes, and the foreign keys that lead to them."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from connectors.sql.dbapi_tables import split_name
 from connectors.sql.dialects import MARIADB
 from connectors.sql.table_names import quote, split_table_name
-from runtime.contracts.database import Database, DatabaseConnector, bind
+from runtime.contracts.database import Database, bind
 from runtime.contracts.rows import Row
-from runtime.errors import UsageError, WshError
+from runtime.errors import WshError
 from runtime.model.names import Names
-from runtime.model.problems import unknown
-from runtime.model.project import Project
 from wsh.ddl.statements import stored_name
 from wsh.plans.sql.catalog_queries import INDEXES, REFERRERS, TABLES
 
@@ -54,25 +51,6 @@ class StoredIndex:
 class Referrer:
     table: Located
     columns: tuple[str, ...]
-
-
-@asynccontextmanager
-async def connected(project: Project, connection: str) -> AsyncIterator[Database]:
-    """Closing rolls back whatever was not committed."""
-    database = await connector_of(project, connection).connect(project.root, project.time_zone)
-    try:
-        yield database
-    finally:
-        await database.close()
-
-
-def connector_of(project: Project, connection: str) -> DatabaseConnector:
-    if connection not in project.connections:
-        raise UsageError(unknown("connection", connection, project.connections))
-    connector = project.connector(connection)
-    if not isinstance(connector, DatabaseConnector):
-        raise UsageError(f"connection '{connection}' is not a database; name one that is")
-    return connector
 
 
 def product(database: Database) -> str:

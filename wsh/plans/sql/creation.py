@@ -8,10 +8,11 @@ from runtime.contracts.database import Database, TableInfo
 from runtime.errors import WshError
 from runtime.model.names import Names
 from runtime.model.project import Project
+from wsh.databases import connected
 from wsh.ddl.sketch import Sketch
 from wsh.ddl.statements import create_table, missing_schema, quoted, storage, stored_name
 from wsh.plans.sql import statements
-from wsh.plans.sql.catalog import Located, connected, described, indexes_of
+from wsh.plans.sql.catalog import Located, described, indexes_of
 from wsh.plans.sql.definitions import ForeignKeyDesign, TableDesign
 from wsh.plans.sql.importing import same_type
 

@@ -12,7 +12,8 @@ from runtime.errors import UsageError
 from runtime.model.names import Names
 from runtime.model.project import Project
 from runtime.model.types import MAX_DECIMAL_DIGITS, STRING, DataType, Kind, parse_type
-from wsh.plans.sql.catalog import Located, StoredIndex, connected, described, indexes_of, table_names
+from wsh.databases import connected
+from wsh.plans.sql.catalog import Located, StoredIndex, described, indexes_of, table_names
 from wsh.plans.sql.definitions import ForeignKeyDesign, IndexDesign, TableDesign
 
 Written = dict[str, Any]

@@ -6,9 +6,10 @@ from contextlib import asynccontextmanager
 from runtime.contracts.database import Database
 from runtime.errors import OutageError, WshError
 from runtime.model.problems import InvalidProjectError
+from wsh.databases import connected
 from wsh.plans.sql import statements
 from wsh.plans.sql.actions import run_actions
-from wsh.plans.sql.catalog import Located, StoredIndex, connected, indexes_of, locate
+from wsh.plans.sql.catalog import Located, StoredIndex, indexes_of, locate
 from wsh.plans.sql.definitions import IndexDesign, TableDesign
 from wsh.plans.sql.functions import Subject
 from wsh.plans.sql.truncation import empty

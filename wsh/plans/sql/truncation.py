@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from runtime.contracts.database import Database
 from runtime.errors import WshError
-from wsh.plans.sql.catalog import Located, Referrer, connector_of, locate, referrers_of
+from wsh.databases import connector_of
+from wsh.plans.sql.catalog import Located, Referrer, locate, referrers_of
 from wsh.plans.sql.work import TaskTable, Work
 
 
