@@ -7,9 +7,9 @@ from typing import Any, Literal
 import msgspec
 
 from connectors.fields import Numbers, project_time, shown
+from connectors.messages.formats import Decoder
 from runtime.contracts.changes import Action
-from runtime.contracts.rows import Batch, Row
-from runtime.contracts.sources import Unreadable
+from runtime.contracts.rows import Row
 from runtime.errors import RowError
 from runtime.expressions.settings import Settings
 from runtime.model.types import DataType, Kind
@@ -33,7 +33,7 @@ _decode = msgspec.json.Decoder(RowChange).decode
 _ROW_TYPES = {"snapshot": 0, **{each.name.lower(): each.value for each in Action}}
 
 
-class RowDecoder:
+class RowDecoder(Decoder):
     """A row holds the columns, then the details asked for."""
 
     def __init__(
@@ -43,21 +43,11 @@ class RowDecoder:
         self._details = details
         self._zone = settings.time_zone
 
-    def decode(self, payloads: Sequence[bytes], first_origin: int) -> tuple[Batch, Unreadable]:
-        rows: list[Row] = []
-        origins: list[int] = []
-        unreadable: Unreadable = []
-        for origin, payload in enumerate(payloads, first_origin):
-            try:
-                made = self._rows(_decode(payload))
-            except (RowError, msgspec.DecodeError) as error:
-                unreadable.append((origin, str(error)))
-            else:
-                rows += made
-                origins += [origin] * len(made)
-        return Batch(rows, origins), unreadable
-
-    def _rows(self, change: RowChange) -> list[Row]:
+    def rows(self, payload: bytes) -> list[Row]:
+        try:
+            change = _decode(payload)
+        except msgspec.DecodeError as error:
+            raise RowError(str(error)) from None
         if change.replaces is None:
             return [self._row(change.row, change.operation, change)]
         return [self._row(change.replaces, "delete", change), self._row(change.row, "insert", change)]
