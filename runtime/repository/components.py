@@ -40,7 +40,7 @@ def components() -> list[Component]:
     found = [Component(LEDGER, MAIN, ledger._migrations())]
     for each in pkgutil.iter_modules(repository.__path__):
         declared = vars(import_module(f"{repository.__name__}.{each.name}"))
-        if steps := declared.get("MIGRATIONS") or declared.get("_MIGRATIONS"):
+        if steps := declared.get("MIGRATIONS"):
             name, part = _PLACES.get(each.name, (each.name, MAIN))
             found.append(Component(declared.get("COMPONENT", name), declared.get("PART", part), steps))
     return found

@@ -17,7 +17,7 @@ MAX_LOGINS_PER_USER = 1000
 _RENEW_SECONDS = 10
 _OF_DIRECTORY = "ldap:"
 
-_MIGRATIONS: Sequence[Sequence[str]] = [
+MIGRATIONS: Sequence[Sequence[str]] = [
     [
         "CREATE TABLE wsh_logins "
         "(id_digest VARCHAR(64) PRIMARY KEY, name_key VARCHAR(400) NOT NULL,"
@@ -58,7 +58,7 @@ class LoginStore:
     async def open(cls, project: Project) -> Self:
         users = await Users.open(project)
         try:
-            await migrate(users.database, "logins", _MIGRATIONS)
+            await migrate(users.database, "logins", MIGRATIONS)
         except BaseException:
             await users.close()
             raise

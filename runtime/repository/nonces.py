@@ -13,7 +13,7 @@ from runtime.repository.store import open_apart
 _SWEEP_SECONDS = 10
 _INSERT = "INSERT INTO wsh_nonces (nonce, kept_until) VALUES (?, ?)"
 
-_MIGRATIONS: Sequence[Sequence[str]] = [
+MIGRATIONS: Sequence[Sequence[str]] = [
     [
         "CREATE TABLE wsh_nonces (nonce VARCHAR(64) PRIMARY KEY, kept_until DOUBLE PRECISION NOT NULL)",
         "CREATE INDEX IF NOT EXISTS wsh_nonces_kept_until ON wsh_nonces (kept_until)",
@@ -30,7 +30,7 @@ class NonceStore:
     async def open(cls, project: Project) -> Self:
         database = await open_apart(project, "nonces.db")
         try:
-            await migrate(database, "nonces", _MIGRATIONS)
+            await migrate(database, "nonces", MIGRATIONS)
         except BaseException:
             await database.close()
             raise

@@ -12,7 +12,7 @@ from runtime.repository.migrations import migrate
 from runtime.repository.store import open_apart
 
 PART = "plans"
-_MIGRATIONS = [
+MIGRATIONS = [
     [
         "CREATE TABLE wsh_refresh_dates (project VARCHAR(200) NOT NULL, target VARCHAR(400) NOT NULL,"
         " source VARCHAR(400) NOT NULL, route VARCHAR(1000) NOT NULL, refreshed VARCHAR(40) NOT NULL,"
@@ -82,7 +82,7 @@ async def refresh_store(project: Project, *, changing: bool = False) -> AsyncIte
     """When `changing`, it is one transaction, and takes turns with others across processes."""
     database = await open_apart(project, PART)
     try:
-        await migrate(database, "refresh_dates", _MIGRATIONS)
+        await migrate(database, "refresh_dates", MIGRATIONS)
         if changing:
             await database.begin()
             await database.execute(

@@ -12,7 +12,7 @@ from runtime.model.project import Project
 from runtime.repository.migrations import migrate
 from runtime.repository.store import open_apart
 
-_MIGRATIONS = [
+MIGRATIONS = [
     [
         "CREATE TABLE wsh_workflow_runs (id BIGINT PRIMARY KEY, project VARCHAR(200) NOT NULL,"
         " workflow VARCHAR(400) NOT NULL, instance TEXT NOT NULL, origin VARCHAR(20) NOT NULL,"
@@ -127,7 +127,7 @@ class HistoryConnection:
                 if self._worker:
                     label = bind("SELECT set_config('application_name', ?, false)")
                     await database.fetch(label, connection_label(self._worker))
-            await migrate(database, "history", _MIGRATIONS)
+            await migrate(database, "history", MIGRATIONS)
             for name in list(self.locks):
                 await database.try_lock(name)
         except BaseException:

@@ -14,7 +14,7 @@ from runtime.model.project import Project
 from runtime.repository.migrations import migrate
 from runtime.repository.store import open_apart
 
-_MIGRATIONS = [
+MIGRATIONS = [
     [
         "CREATE TABLE wsh_schedules (project VARCHAR(200) NOT NULL, workflow VARCHAR(400) NOT NULL,"
         " state VARCHAR(2000) NOT NULL, PRIMARY KEY (project, workflow))"
@@ -90,7 +90,7 @@ class Schedules:
             try:
                 if self._database is None:
                     self._database = await open_apart(self._project, "schedules")
-                    await migrate(self._database, "schedules", _MIGRATIONS)
+                    await migrate(self._database, "schedules", MIGRATIONS)
                 yield self._database
             except WshError:
                 await self.close()

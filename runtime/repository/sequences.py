@@ -8,7 +8,7 @@ from runtime.model.project import Project
 from runtime.repository.migrations import migrate
 from runtime.repository.store import open_apart
 
-_MIGRATIONS = [
+MIGRATIONS = [
     [
         "CREATE TABLE wsh_sequences (project VARCHAR(200) NOT NULL, name VARCHAR(200) NOT NULL,"
         " next_number VARCHAR(30) NOT NULL, PRIMARY KEY (project, name))"
@@ -20,7 +20,7 @@ async def open_sequences(project: Project) -> Database:
     """A connection outside every session's transaction. The caller closes it."""
     database = await open_apart(project, "sequences")
     try:
-        await migrate(database, "sequences", _MIGRATIONS)
+        await migrate(database, "sequences", MIGRATIONS)
     except BaseException:
         await database.close()
         raise

@@ -16,7 +16,7 @@ from runtime.repository.store import open_repository
 
 MAX_NAME_LENGTH = 128
 
-_MIGRATIONS: Sequence[Sequence[str]] = [
+MIGRATIONS: Sequence[Sequence[str]] = [
     [
         "CREATE TABLE wsh_users "
         "(name_key VARCHAR(400) PRIMARY KEY, name VARCHAR(400) NOT NULL, password_hash VARCHAR(400) NOT NULL,"
@@ -73,7 +73,7 @@ class Users:
     async def open(cls, project: Project) -> Self:
         database = await open_repository(project)
         try:
-            await migrate(database, "users", _MIGRATIONS)
+            await migrate(database, "users", MIGRATIONS)
         except BaseException:
             await database.close()
             raise

@@ -85,7 +85,8 @@ def _section(folder: Folder, key: str) -> Names[Any]:
     return folder.sections.get(key) or Names()
 
 
-def _entries(project: Project, key: str) -> list[tuple[str, Any]]:
+def section_entries(project: Project, key: str) -> list[tuple[str, Any]]:
+    """The valid entries of that section in every folder, each with its path."""
     return [
         (f"{folder.name}/{name}", entry)
         for folder in project.folders.values()
@@ -95,12 +96,12 @@ def _entries(project: Project, key: str) -> list[tuple[str, Any]]:
 
 
 def topics(project: Project) -> list[FolderTopic]:
-    return [FolderTopic(*each) for each in _entries(project, TOPICS)]
+    return [FolderTopic(*each) for each in section_entries(project, TOPICS)]
 
 
 def publications(project: Project, topic: FolderTopic | None = None) -> list[FolderPublication]:
     """All, or those of one topic."""
-    found = [FolderPublication(*each) for each in _entries(project, PUBLICATIONS)]
+    found = [FolderPublication(*each) for each in section_entries(project, PUBLICATIONS)]
     return [
         each
         for each in found
@@ -121,16 +122,16 @@ def find_topic(project: Project, reference: Text) -> FolderTopic:
 
 def topic_named(project: Project, name: str) -> FolderTopic:
     """For what a user typed: `folder/name`, or a name that only one folder has. Raises UsageError."""
-    return FolderTopic(*_named(project, TOPICS, name))
+    return FolderTopic(*entry_named(project, TOPICS, name))
 
 
 def publication_named(project: Project, name: str) -> FolderPublication:
     """As `topic_named`."""
-    return FolderPublication(*_named(project, PUBLICATIONS, name))
+    return FolderPublication(*entry_named(project, PUBLICATIONS, name))
 
 
-def _named(project: Project, key: str, name: str) -> tuple[str, Any]:
-    entries, what = _entries(project, key), key.removesuffix("s")
+def entry_named(project: Project, key: str, name: str) -> tuple[str, Any]:
+    entries, what = section_entries(project, key), key.removesuffix("s")
     found = [each for each in entries if f"/{each[0]}".casefold().endswith(f"/{name}".casefold())]
     if len(found) > 1:
         raise UsageError(f"several folders have the {what} '{name}'; write {' or '.join(dict(found))}")

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from runtime.model.options import Duration, Name, OneOrMore, Options
 from runtime.model.project import Project
 from runtime.model.schedules import Schedule
-from wsh.topics.definitions import FolderTopic, _entries, _named, find_topic
+from wsh.topics.definitions import FolderTopic, entry_named, find_topic, section_entries
 
 EventStatus = Literal["complete", "error", "discarded"]
 SUBSCRIPTIONS, RULES = "subscriptions", "rules"
@@ -109,14 +109,14 @@ class FolderRule:
 
 def subscriptions(project: Project, topic: str | None = None) -> list[FolderSubscription]:
     """All, or those of the topic with that path."""
-    found = [FolderSubscription(*each) for each in _entries(project, SUBSCRIPTIONS)]
+    found = [FolderSubscription(*each) for each in section_entries(project, SUBSCRIPTIONS)]
     return [each for each in found if topic is None or topic in [own.path for own in each.topics(project)]]
 
 
 def subscription_named(project: Project, name: str) -> FolderSubscription:
     """For what a user typed: `folder/name`, or a name that only one folder has. Raises UsageError."""
-    return FolderSubscription(*_named(project, SUBSCRIPTIONS, name))
+    return FolderSubscription(*entry_named(project, SUBSCRIPTIONS, name))
 
 
 def rules(project: Project) -> list[FolderRule]:
-    return [FolderRule(*each) for each in _entries(project, RULES)]
+    return [FolderRule(*each) for each in section_entries(project, RULES)]

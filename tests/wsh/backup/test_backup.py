@@ -33,7 +33,7 @@ def test_an_older_repository_moves_to_the_other_database(released, site, file, s
     old("backup", file)
     assert file.stat().st_mode & 0o777 == 0o600
     step = ["ALTER TABLE wsh_users ADD COLUMN hue TEXT", "UPDATE wsh_users SET hue = 'red'"]
-    monkeypatch.setattr(users, "_MIGRATIONS", [*users._MIGRATIONS, step])
+    monkeypatch.setattr(users, "MIGRATIONS", [*users.MIGRATIONS, step])
 
     with pytest.raises(
         WshError, match=r"sequence keys, session f/feed/follow.*variables of f/load.*--resume"

@@ -156,7 +156,7 @@ async def test_a_run_has_the_definitions_that_its_worker_serves(scratch):
 async def test_a_history_from_before_workers_opens_whole(scratch, monkeypatch):
     scratch.write("f/w.yaml", f"workflows: {{w: {{{QUICK}}}}}")
     with monkeypatch.context() as patch:
-        patch.setattr(runs_schema, "_MIGRATIONS", runs_schema._MIGRATIONS[:1])
+        patch.setattr(runs_schema, "MIGRATIONS", runs_schema.MIGRATIONS[:1])
         async with History(scratch.load()) as history:
             await history.connection.fetch("SELECT 1")
     request = json.dumps({"user": "ann", "arguments": [], "parameters": {}})
