@@ -10,7 +10,7 @@ from connectors.sql.pushdown.hook import offer_pushdown
 from connectors.sql.pushdown.writer import ComputingWriter
 from connectors.sql.rehearsed import load_sql, table_or_file
 from connectors.sql.user_sql import user_sql
-from connectors.sql.writer import Load, TableWriter, stored_as
+from connectors.sql.writer import Load
 from runtime.contracts.changes import Action
 from runtime.contracts.database import DatabaseConnector
 from runtime.engine.builder import Builder
@@ -21,8 +21,6 @@ from runtime.model.document import Text
 from runtime.model.names import Names
 from runtime.model.options import Name, OneOrMore
 from runtime.model.types import INTEGER
-
-__all__ = ["TableTarget", "TableWriter", "stored_as"]
 
 _PORT = re.compile(r":TU\.(\w+)", re.IGNORECASE)
 _ROW_TYPES = {"data_driven": 0, "insert": 0, "update": 1, "delete": 2}

@@ -147,14 +147,14 @@ def _selection(context: Context, instance: Instance, sources: list[Instance], po
     return {
         "table": tables if several else tables[0],
         "columns": columns,
-        "join": join or (_key_join(aliases, instance) if several else ""),
+        "join": join or (_key_join(aliases) if several else ""),
         "filter": condition,
         "distinct": flag(instance.on("Select Distinct")),
         "order_by": list(ports)[: int(instance.get("Number Of Sorted Ports", "0"))],
     }
 
 
-def _key_join(aliases: dict[Instance, str], instance: Instance) -> str:
+def _key_join(aliases: dict[Instance, str]) -> str:
     by_table = Names((each.definition.name, alias) for each, alias in aliases.items())
     conditions = [
         f"{alias}.{field.get('NAME')} = {by_table[parent]}.{field.get('REFERENCEDFIELD')}"

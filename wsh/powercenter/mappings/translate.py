@@ -16,8 +16,6 @@ from wsh.powercenter.mappings.layers import Layers
 from wsh.powercenter.mappings.wiring import Output, Value, Yaml
 from wsh.powercenter.notes import RefusalError
 
-__all__ = ["Translation", "overrides_between", "translate_mapping"]
-
 _MAPPLET_DEPTH = 8
 _SQL_KEYS = ("sql", "filter", "join", "pre_sql", "post_sql")
 _WHOLE_CONDITION = r"(?i)(?:^|\b(?:where|and|or)\s)\s*{}\s*(?:$|\b(?:and|or|order|group)\b)"

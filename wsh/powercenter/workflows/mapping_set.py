@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 
 from wsh.powercenter.library import Definition, Library
+from wsh.powercenter.mappings.context import Translation
 from wsh.powercenter.mappings.layers import Layers
-from wsh.powercenter.mappings.translate import Translation, overrides_between, translate_mapping
+from wsh.powercenter.mappings.translate import overrides_between, translate_mapping
 from wsh.powercenter.notes import Notes, RefusalError
 from wsh.powercenter.workflows.translated import Entry, Kind, Translated
 from wsh.powercenter.workflows.values import Yaml

@@ -12,8 +12,6 @@ from wsh.powercenter.workflows.translated import Entry, Translated
 from wsh.powercenter.workflows.values import Yaml, described, no
 from wsh.powercenter.workflows.workflow_settings import workflow_keys
 
-__all__ = ["Entry", "Translated", "translate_all"]
-
 
 def translate_all(library: Library, relocate: bool) -> Translated:
     translated = Translated()
