@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 import structlog
 
+from runtime.collector import collector_paused
 from runtime.contracts.connector import Connector
 from runtime.contracts.database import Database, DatabaseConnector
 from runtime.contracts.resource import Journal, Resource, Store
@@ -250,7 +251,8 @@ class RunningSession:
         # A request's batch is often one row, and a row-by-row session's always is.
         if plan.mode != "service" and not plan.row_by_row:
             self._meter = Meter(plan, self.journal, self.summary.step_rows, self.summary.stage_nanoseconds)
-        self.pipeline = assemble(plan, self.harvest, self._meter)
+        with collector_paused():
+            self.pipeline = assemble(plan, self.harvest, self._meter)
         if plan.mode == "stream" and self.harvest.variables:
             plan.resources.append(ports := SavedPorts(self.harvest.variables))
             await ports.open(self)
@@ -290,7 +292,8 @@ class RunningSession:
         self.harvest.settling.clear()
         self.harvest.variables.clear()
         self.summary.step_rows.clear()
-        stages = assemble(self.plan, self.harvest, self._meter)
+        with collector_paused():
+            stages = assemble(self.plan, self.harvest, self._meter)
         # A source that is now part of another's query keeps its turn, for its post-SQL and its count.
         self.pipeline = {source: stages.get(source, Fan([])) for source in self.pipeline}
 

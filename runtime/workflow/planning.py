@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+from runtime.collector import collector_paused
 from runtime.contracts.database import PROC_RESULT, DatabaseConnector
 from runtime.contracts.resource import Resource
 from runtime.engine.branches import Branches
@@ -116,6 +117,7 @@ def built_in_terms(
     return names
 
 
+@collector_paused()
 def _plan(
     project: Project,
     mapping: Mapping,
