@@ -118,7 +118,7 @@ async def _survey(stored: Stored, compared: Comparison) -> int:
     for place, column in enumerate(stored.columns):
         if (sql := stored.column(place)) and column.type.kind in (Kind.DECIMAL, Kind.DOUBLE):
             whole = f"{sql} = trunc({sql}) AND abs({sql}) < 1e18"
-            finite = f"{sql} BETWEEN -1e300 AND 1e300"
+            finite = f"{sql} <> 'NaN'" if column.type.scale else f"{sql} BETWEEN -1e300 AND 1e300"
             sound.append(f"({sql} IS NULL OR {whole if place in (SURROGATE, NUMBER) else finite})")
     ((highest, unsound),) = await stored.database.fetch(
         f"SELECT max({surrogate}), bool_or(({' AND '.join(sound)}) IS NOT TRUE) FROM {dimension}"

@@ -52,6 +52,8 @@ def _postgres(sql: str, stored: str, held: DataType, port: DataType) -> Reading 
             sql, length = f'(CAST({sql} AS text) COLLATE "C")', port.precision or LONGEST_TEXT
             check = None if bound_of(held) <= length else f"length({sql}) <= {length}"
             return Value(sql, port.kind, min(bound_of(held), length)), check
+        case Kind.DECIMAL if stored == "numeric" and port.precision and held == port:
+            return Value(sql, port.kind, bound_of(port)), f"{sql} <> 'NaN'"
         case Kind.DECIMAL if is_exact and port.precision:
             sql = f"round(CAST({sql} AS numeric), {port.scale})"
             # NaN, which any numeric column may hold, is above every number.

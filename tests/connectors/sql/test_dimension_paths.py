@@ -18,7 +18,8 @@ TABLES = """
     );
     CREATE UNIQUE INDEX ON dim (a, b) WHERE live;
     CREATE TABLE stg (
-        a BIGINT, b TEXT, city TEXT, amount NUMERIC, phone TEXT, name TEXT, rate FLOAT8, at TIMESTAMP, gone INTEGER
+        a BIGINT, b TEXT, city TEXT, amount NUMERIC({digits}), phone TEXT, name TEXT, rate FLOAT8,
+        at TIMESTAMP, gone INTEGER
     )
 """
 STEPS = """
@@ -85,10 +86,10 @@ def snapshots(chance):
         yield chance.sample(given, len(given))
 
 
-async def outcomes(project, loads):
+async def outcomes(project, loads, digits):
     found = []
     async with project.database() as database:
-        await database.execute(TABLES)
+        await database.execute(TABLES.format(digits=digits))
         for rows in loads:
             values = ", ".join(f"({', '.join(map(database.constant, row.values()))})" for row in rows)
             # A load that is refused uses up numbers.
@@ -132,10 +133,11 @@ async def test_the_database_gives_what_the_engine_gives(tmp_path, postgres_url, 
         STEPS.format(source=source, options=OPTIONS[seed % len(OPTIONS)]),
         session=chance.choice(["", "max_errors: unlimited"]),
     )
+    digits = "9,3" if seed % 2 else "12,4"  # As its port has them, or not.
     loads = [[dict(row) for row in rows] for rows in snapshots(chance)]
-    sifted = await outcomes(project, loads)
+    sifted = await outcomes(project, loads, digits)
     monkeypatch.setattr(sieve, "sift", unsifted)
-    assert sifted == await outcomes(project, loads)
+    assert sifted == await outcomes(project, loads, digits)
     assert max(paths) == (1 if seed in (3, 6) else 2)
 
 
