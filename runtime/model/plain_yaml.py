@@ -29,7 +29,7 @@ def plain_events(source: str) -> Iterator[Any]:
         for event in parse(source, CBaseLoader):
             if getattr(event, "anchor", None) or getattr(event, "tag", None):
                 raise NotPlainError
-            if getattr(event, "style", None) in ("|", ">"):
+            if isinstance(event, events.ScalarEvent) and event.style in ("|", ">"):
                 tabs_outside_blocks -= event.value.count("\t")
             yield event
     except YAMLError:
