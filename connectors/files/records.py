@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 from connectors.files.splitting import Splitter
 from runtime.errors import WshError
@@ -79,7 +79,7 @@ class TextFile:
                 first = file.read(BLOCK).removeprefix("\ufeff")
             yield from map(str.encode, self._texts(file, first, size))
 
-    def _texts(self, file: io.TextIOWrapper, block: str, size: int) -> Iterator[str]:
+    def _texts(self, file: TextIO, block: str, size: int) -> Iterator[str]:
         while block:
             if len(rest := "" if self.row_end else file.readline(MAX_LINE)) == MAX_LINE:
                 raise WshError(f"{self.name} has a line of over {MAX_LINE:,} characters; split it")
@@ -87,11 +87,11 @@ class TextFile:
             yield block + rest
             block = file.read(size)
 
-    def _note_progress(self, file: io.TextIOWrapper) -> None:
+    def _note_progress(self, file: TextIO) -> None:
         self._progress = os.lseek(file.fileno(), 0, os.SEEK_CUR), os.fstat(file.fileno()).st_size
 
     @contextmanager
-    def _opened(self) -> Iterator[io.TextIOWrapper]:
+    def _opened(self) -> Iterator[TextIO]:
         try:
             with self.path.open(encoding=self.encoding, newline="") as file:
                 yield file

@@ -12,6 +12,8 @@ _DIGIT = 12
 """In bits. Arrow sorts by counting where values are no further apart than this."""
 _WIDEST_OFFSET = 1 << 36
 """Numbers that lie further apart, such as dates in microseconds, take fewer digits when they are ranked."""
+_SAMPLED = 16
+_FEW = 1_000
 
 
 class _Codes(NamedTuple):
@@ -22,14 +24,16 @@ class _Codes(NamedTuple):
 
 
 def radix_positions(arrays: list[pa.Array], keys: Sequence[tuple[int, bool, bool]]) -> pa.Array | None:
-    """Stable. None if the keys have too many values for one number."""
+    """Stable. None if the keys have too many values."""
     keys = list(keys)
     while len(keys) > 1 and _is_in_order(arrays[keys[-1][0]], descending=keys[-1][1]):
         keys.pop()
     coded, count = [], 1
     for index, _, _ in keys:
-        coded.append(_codes(arrays[index]))
-        count *= coded[-1].top + 1 + bool(arrays[index].null_count)
+        if (codes := _codes(arrays[index])) is None:
+            return None
+        coded.append(codes)
+        count *= codes.top + 1 + bool(arrays[index].null_count)
         if count >> _WORD:
             return None
     numbers = _combined(coded, keys)
@@ -65,11 +69,15 @@ def _is_in_order(values: pa.Array, *, descending: bool) -> bool:
     return not (values.null_count or misplaced(values[:-1], values[1:]).true_count)
 
 
-def _codes(values: pa.Array) -> _Codes:
+def _codes(values: pa.Array) -> _Codes | None:
+    """None where few values recur, since ranking them would take as long as the sort, and much memory."""
     if (whole := _as_integers(values)) is not None:
         least, most = (each or 0 for each in pc.min_max(whole).as_py().values())
         if most - least < _WIDEST_OFFSET:
             return _Codes(most - least, lambda: pc.subtract(whole, least))
+    sample = values[: len(values) // _SAMPLED]
+    if len(pc.unique(sample)) > max(0.8 * len(sample), _FEW):
+        return None
     encoded = pc.dictionary_encode(values)
 
     def ranks() -> pa.Array:

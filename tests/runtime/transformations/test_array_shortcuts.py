@@ -57,6 +57,11 @@ def test_keys_too_wide_for_one_number_are_left_to_comparison():
     assert radix_positions(arrays, [Key(0), Key(1)]) is None
 
 
+def test_texts_that_do_not_recur_are_left_to_comparison():
+    arrays = as_arrays(Batch([(str(at),) for at in range(20_000)], range(20_000)), [STRING]).arrays
+    assert radix_positions(arrays, [Key(0)]) is None
+
+
 @pytest.mark.parametrize("seed", range(120))
 def test_joining_arrays_gives_the_pairs_of_rows(seed):
     pick = random.Random(seed)
