@@ -120,7 +120,7 @@ JOBS = {
     "lookup_keys": Job(_lookup_keys, 400_000, "the cache"),
     "dynamic_keys": Job(_dynamic_keys, 50_000, "the cache", _UNTIL_IDLE),
     "steps": Job(_steps, 1000, "the plan"),
-    "ports": Job(_ports, 1000, "the plan"),
+    "ports": Job(_ports, 400, "the plan"),
     "mappings": Job(_mappings, 200, "the definitions"),
     "sessions": Job(_sessions, 50, "the definitions"),
 }

@@ -9,6 +9,7 @@ from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 from runtime.errors import WshError
 
 MAX_LENGTH = 65_536
+_LONGEST_KEPT = 500
 MAX_NESTING = 128
 """Keeps every recursive walk of a tree, Python's compiler among them, inside the default stack."""
 TOO_DEEP = f"the expression nests more than {MAX_NESTING} levels deep; move a part into a port of its own"
@@ -123,8 +124,17 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr", lexer="basic", transformer=_Builder())
 
 
-@lru_cache(maxsize=4096)  # A session is planned to be checked, and again to be run.
 def parse(text: str) -> Node:
+    """A session is planned to be checked and again to be run, so the latest small trees are kept."""
+    return _remembered(text) if len(text) <= _LONGEST_KEPT else _parse(text)
+
+
+@lru_cache(maxsize=4096)
+def _remembered(text: str) -> Node:
+    return _parse(text)
+
+
+def _parse(text: str) -> Node:
     if len(text) > MAX_LENGTH:
         message = f"the expression is longer than {MAX_LENGTH:,} characters; split it over several ports"
         raise ExpressionError([(0, message)])
