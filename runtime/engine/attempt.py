@@ -16,12 +16,13 @@ async def attempt(
     *,
     may_reload: bool,
     references: References | None = None,
+    at_start: bool = False,
 ) -> Setback | None:
     """Gives the first thing that went wrong, with its origin, once every target and all state are as they were.
 
     With `may_reload`, a key that a cache did not know of reloads the cache, and the rows get a second try.
     """
-    await committer.savepoint()
+    await committer.savepoint(at_start=at_start)
     await push()
     outputs = harvest.take_outputs()
     if failures := harvest.take_failures():

@@ -42,8 +42,10 @@ class Committer:
         self._states = sorted(session.plan.shared_states, key=lambda state: state.lease)
         self._loaded_at: dict[SharedState, int] = {}
         self._turns: dict[SharedState, int] = {}
+        self._began_by_loading = False
+        """Loading state may do work that a rollback would take back and no `begin` would repeat."""
         self._tally: Counter[tuple[str, str]] = Counter()
-        self._savepoints: list[tuple[int, Counter[tuple[str, str]]]] = []
+        self._savepoints: list[tuple[int, Counter[tuple[str, str]]] | None] = []
         self.ledger = session.store = Ledger(databases[0], session.project.name, session.id)
         self._outboxes = [each.writer for each in session.targets if isinstance(each.writer, OutboxWriter)]
         for outbox in self._outboxes:
@@ -92,7 +94,7 @@ class Committer:
 
     async def begin(self, first: Callable[[], Awaitable[None]] | None = None) -> None:
         """`first` runs before any state is loaded, and so may change it."""
-        self.in_transaction = True
+        self.in_transaction, self._began_by_loading = True, False
         for database in self._databases:
             await self._begin(database)
         if self.lease:
@@ -120,7 +122,7 @@ class Committer:
                 if await self.ledger.raise_epoch(state.lease, epoch):
                     break
             await state.load()
-            self._loaded_at[state] = epoch
+            self._loaded_at[state], self._began_by_loading = epoch, True
         self._turns[state] = epoch + 1
 
     async def reload(self) -> None:
@@ -163,18 +165,24 @@ class Committer:
         await self.begin(work)
         await self.commit()
 
-    async def savepoint(self) -> None:
+    async def savepoint(self, *, at_start: bool = False) -> None:
+        """`at_start` says that nothing is done since `begin`. Then a rollback undoes as well, and none is set."""
+        if at_start and not self._began_by_loading:
+            self._savepoints.append(None)
+            return
         self._savepoints.append((self._session.journal.mark(), self._tally.copy()))
         for database in self._databases:
             await database.savepoint()
 
     async def release(self) -> None:
-        self._savepoints.pop()
-        for database in self._databases:
+        for database in self._databases if self._savepoints.pop() else ():
             await database.release_savepoint()
 
     async def undo(self) -> None:
-        mark, self._tally = self._savepoints.pop()
+        if not (savepoint := self._savepoints.pop()):
+            await self.discard()
+            return
+        mark, self._tally = savepoint
         self._session.journal.undo_to(mark)
         for database in self._databases:
             await database.rollback_savepoint()

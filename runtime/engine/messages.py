@@ -60,6 +60,8 @@ class MessageRun(Units):
         self._batch = MicroBatch()
         self._noted = 0
         """How many of the batch's messages are in the open transaction's accounts, or committed."""
+        self._at_start = False
+        """The batch opened the transaction, and none of it has been tried."""
         self._causes: dict[int, str] = {}
         self._ids: dict[int, str] = {}
         self._start_accounts()
@@ -95,6 +97,7 @@ class MessageRun(Units):
         self._splits = await self._ledger.load_state(SPLITS)
 
     async def take(self, batch: MicroBatch) -> None:
+        self._at_start = not (self._committer.in_transaction or self._gate)
         await self.begin()
         self._batch, self._noted = batch, 0
         await self._drop_repeats()
@@ -157,8 +160,14 @@ class MessageRun(Units):
             return None
         harvest = self._session.harvest
         push = partial(harvest.push, self._stage, rows)
+        at_start, self._at_start = self._at_start, False
         return await attempt(
-            self._committer, harvest, push, may_reload=stop - start == 1, references=self._references
+            self._committer,
+            harvest,
+            push,
+            may_reload=stop - start == 1,
+            references=self._references,
+            at_start=at_start,
         )
 
     def _note(self, stop: int) -> None:
