@@ -6,12 +6,11 @@ option's declared type decides what its text means.
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from types import ModuleType
 from typing import Any, Self
 
-from runtime.model import plain_yaml
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
 from runtime.model.problems import DefinitionError, Place
 
 MAX_DEPTH = 50
@@ -60,18 +59,8 @@ class Items(list[Any]):
 
 def parse(source: str, file: str) -> Any:
     """Turns one YAML document into `Table`, `Items`, `Text` and None."""
-    with suppress(plain_yaml.NotPlainError, DefinitionError):
-        return _Composer(plain_yaml.plain_events(source), plain_yaml.events, source, file).document()
-    return _parse_exactly(source, file)
-
-
-def _parse_exactly(source: str, file: str) -> Any:
-    """All of YAML 1.2. It alone reports errors."""
-    from ruamel.yaml import YAML, events
-    from ruamel.yaml.error import MarkedYAMLError, YAMLError
-
     try:
-        return _Composer(YAML(typ="safe", pure=True).parse(source), events, source, file).document()
+        return _Composer(source, file).document()
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         raise DefinitionError(
@@ -124,8 +113,8 @@ def _variable(found: re.Match[str], place: Place) -> str:
 
 
 class _Composer:
-    def __init__(self, events: Iterator[Any], kinds: ModuleType, source: str, file: str) -> None:
-        self._events, self._kinds = events, kinds
+    def __init__(self, source: str, file: str) -> None:
+        self._events = YAML(typ="safe", pure=True).parse(source)
         self._lines = source.splitlines()
         self._file = file
         self._anchors: dict[str, tuple[Any, int]] = {}
@@ -135,7 +124,7 @@ class _Composer:
         documents = [
             (self._place(event), self._value(next(self._events), 0))
             for event in self._events
-            if isinstance(event, self._kinds.DocumentStartEvent)
+            if isinstance(event, events.DocumentStartEvent)
         ]
         if len(documents) > 1:
             raise DefinitionError(documents[1][0], "a file holds one YAML document; remove this '---'")
@@ -148,7 +137,7 @@ class _Composer:
         place, before = self._place(event), self._values
         if depth > MAX_DEPTH:
             raise DefinitionError(place, f"nested more than {MAX_DEPTH} deep; flatten it")
-        if isinstance(event, self._kinds.AliasEvent):
+        if isinstance(event, events.AliasEvent):
             if event.anchor not in self._anchors:
                 raise DefinitionError(place, f"*{event.anchor} names no anchor; define &{event.anchor} above")
             value, size = self._anchors[event.anchor]
@@ -157,12 +146,12 @@ class _Composer:
                 raise DefinitionError(place, f"aliases expand to over {MAX_VALUES:,} values; use fewer")
             return value
         self._values += 1
-        if isinstance(event, self._kinds.ScalarEvent):
+        if isinstance(event, events.ScalarEvent):
             value = self._scalar(event, place)
-        elif isinstance(event, self._kinds.SequenceStartEvent):
+        elif isinstance(event, events.SequenceStartEvent):
             value = Items()
             value.place = place
-            while not isinstance(item := next(self._events), self._kinds.SequenceEndEvent):
+            while not isinstance(item := next(self._events), events.SequenceEndEvent):
                 value.append(self._value(item, depth + 1))
         else:
             value = self._table(place, depth)
@@ -180,8 +169,8 @@ class _Composer:
 
     def _table(self, place: Place, depth: int) -> Table:
         table = Table.at(place, {})
-        while not isinstance(event := next(self._events), self._kinds.MappingEndEvent):
-            if not isinstance(event, self._kinds.ScalarEvent):
+        while not isinstance(event := next(self._events), events.MappingEndEvent):
+            if not isinstance(event, events.ScalarEvent):
                 raise DefinitionError(self._place(event), "a key must be a name; check the braces and commas")
             key = Text(event.value, self._place(event))
             if key in table:

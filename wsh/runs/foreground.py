@@ -14,7 +14,6 @@ from runtime.repository.workflow_variables import saved_variables
 from runtime.workflow.records import Recorder
 from runtime.workflow.runner import RunOptions, WorkflowRun
 from wsh.runs.requests import overridden
-from wsh.runs.unneeded import without_unneeded_libraries
 
 
 async def run_here(
@@ -49,8 +48,7 @@ async def run_here(
             _obey_signals(running)
             return running
 
-        with without_unneeded_libraries(project):
-            await RecordedRun(history, run).execute(prepare)
+        await RecordedRun(history, run).execute(prepare)
         return run, running
 
 

@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.workspace import PROJECT
 
-LIBRARIES = "aiohttp aiokafka asyncpg asyncssh jinja2 lxml pyarrow rich ruamel spyne sqlglot uvloop xmlschema zeep"
+LIBRARIES = "aiohttp aiokafka asyncpg asyncssh jinja2 lxml pyarrow rich spyne sqlglot uvloop xmlschema zeep"
 UNUSED_BY_THE_PROJECT = (
     "wsdl wsh.plans wsh.topics wsh.hub wsh.console wsh.powercenter wsh.cli.serve connectors.soap connectors.xml"
     " connectors.amqp connectors.files.cobol connectors.sql.oracle runtime.transformations.masking"
