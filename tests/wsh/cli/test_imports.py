@@ -10,7 +10,7 @@ UNUSED_BY_THE_PROJECT = (
     "wsdl wsh.plans wsh.topics wsh.hub wsh.console wsh.powercenter wsh.cli.serve connectors.soap connectors.xml"
     " connectors.amqp connectors.files.cobol connectors.sql.oracle runtime.transformations.masking"
 )
-ENGINE = "asyncio lark pydantic structlog yaml connectors runtime.engine runtime.expressions wsh.catalog"
+ENGINE = "asyncio lark pydantic structlog ruamel connectors runtime.engine runtime.expressions wsh.catalog"
 SCRIPT = (
     "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr));"
     " from wsh.cli.main import main; main()"
