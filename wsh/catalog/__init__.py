@@ -22,7 +22,11 @@ SECTIONS = {
     "publications": "wsh.catalog.topics:PUBLICATIONS",
 }
 
-_imported = cache(resolve_name)
+
+@cache
+def _imported(path: str) -> Any:
+    """A function of this module, so that a partition's worker can be sent the registry."""
+    return resolve_name(path)
 
 
 def _classes(listed: list[Listed]) -> list[type["Step"]]:
