@@ -12,6 +12,7 @@ from scripts.services.scratch import database
 from tests.projects import scratch as scratch
 from tests.projects import warehouse as warehouse
 from tests.servers import shared_url
+from wsh.cli import context
 
 settings.register_profile(
     "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -100,3 +101,11 @@ def wsh():
     for process in command.started:
         with process:
             process.kill()
+
+
+@pytest.fixture(autouse=True)
+def _no_options_of_other_commands():
+    """A process remembers `--json` and `--project`, and many tests run commands in this one."""
+    context.shared.__init__()
+    yield
+    context.shared.__init__()

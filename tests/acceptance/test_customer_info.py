@@ -9,7 +9,7 @@ import requests
 import zeep
 from lxml import etree
 
-from benchmarks.workloads.customer_info import REQUEST
+from benchmarks.soak import REQUEST
 from scripts.services import free_port
 from tests.acceptance.feeds import create_sqlite
 

@@ -6,7 +6,7 @@ from statistics import median
 import requests
 from lxml import etree
 
-from benchmarks.workloads.customer_info import REQUEST
+from benchmarks.soak import REQUEST
 from tests.acceptance.feeds import create_sqlite
 from tests.wsh.hub.conftest import serve as serve
 
