@@ -142,7 +142,6 @@ class TaskActions:
             token=run.recorder.token,
             attempt=run.recorder.attempt,
             run_started=run.started,
-            run_failed_before=run.recorder.attempt > 1 or bool(run.earlier),
             failed_before=self._earlier is not None,
             notes=notes,
             note=note,

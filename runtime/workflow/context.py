@@ -36,8 +36,6 @@ class ActionContext(TaskContext):
     attempt: int
     run_started: datetime
     """With a zone. A recovery keeps it."""
-    run_failed_before: bool
-    """This is a recovery."""
     failed_before: bool
     """This task began in an earlier attempt, and did not succeed."""
     notes: Mapping[str, Any]
