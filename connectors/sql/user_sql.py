@@ -11,6 +11,7 @@ from connectors.sql.sql_scanner import PARAMETER, Body, Literal, Part, Slot, Val
 from connectors.sql.translation.origin import Origin
 from connectors.sql.translation.sorts import sort_of_type, sort_of_value
 from runtime.contracts.database import PARAM, Database, DatabaseConnector
+from runtime.contracts.dialect import Dialect
 from runtime.engine.builder import Builder
 from runtime.engine.parameters import Parameters
 from runtime.errors import WshError
@@ -51,10 +52,11 @@ class UserSql:
         self._statements: list[list[Part]] = []
         for parts in split(scan(text, self._is_declared, slot)):
             sql = self._render(parts, _any_constant)
-            if found := not _IMPLIED.fullmatch(sql) and _CONTROL.match(sql):
+            if _IMPLIED.fullmatch(sql):
+                continue
+            if found := _CONTROL.match(sql):
                 raise Mistake(f"{found[0]} would break the session's transaction; remove it")
-            if not _IMPLIED.fullmatch(sql):
-                self._statements.append(_without_join_braces(parts))
+            self._statements.append(_without_join_braces(parts))
         if origin.runs_on:
             for parts in self._statements:
                 self._written(parts, origin.runs_on, _any_constant, str)
@@ -83,16 +85,23 @@ class UserSql:
         self, database: Database, mark: Callable[[str], str] = lambda _: PARAM
     ) -> list[tuple[str, list[str]]]:
         """Each statement with the ports to bind, in order. `mark` gives the SQL for a port."""
-        try:
-            return [
-                self._written(parts, database.dialect, database.constant, mark) for parts in self._statements
-            ]
-        except Mistake as mistake:
-            raise WshError(str(mistake)) from None
+        return self._all_written(database.dialect, database.constant, mark)
+
+    def unbound(self, dialect: Dialect) -> list[str]:
+        """Each statement with NULL for its ports, to be read without a connection."""
+        return [sql for sql, _ in self._all_written(dialect.name, dialect.constant, _any_constant)]
 
     async def run(self, database: Database) -> int:
         """Gives the number of rows affected."""
         return sum([await database.execute(sql, *values) for sql, values in self.statements(database)])
+
+    def _all_written(
+        self, dialect: str, constant: Callable[[Any], str], mark: Callable[[str], str]
+    ) -> list[tuple[str, list[str]]]:
+        try:
+            return [self._written(parts, dialect, constant, mark) for parts in self._statements]
+        except Mistake as mistake:
+            raise WshError(str(mistake)) from None
 
     def _written(
         self, parts: list[Part], dialect: str, constant: Callable[[Any], str], mark: Callable[[str], str]
@@ -188,7 +197,7 @@ def user_sql(
 
 def origin_of(build: Builder) -> Origin:
     """That of the connection of the step being planned."""
-    name = getattr(build._step, "connection", None)
+    name = getattr(build.step, "connection", None)
     if name is not None and name in build.project.connections:
         with suppress(InvalidProjectError):  # Reported once, for the connection itself.
             if isinstance(connector := build.project.connector(name), DatabaseConnector):

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from runtime.contracts.connector import Connector
 from runtime.contracts.resource import Resource
 from runtime.contracts.targets import Rejected, Writer
+from runtime.engine.connection_names import checked_connection, chosen_names
 from runtime.engine.flow import Flow
 from runtime.engine.graph import Node, Source, Target
 from runtime.engine.parameters import Parameters
@@ -23,9 +24,9 @@ from runtime.expressions.functions import FUNCTIONS
 from runtime.expressions.scope import Mistake, Scope
 from runtime.expressions.terms import Case, Column, Const, Term
 from runtime.model.definitions import Mapplet, SessionTask
-from runtime.model.document import NOWHERE, Items, Table, Text
+from runtime.model.document import NOWHERE, Table, Text
 from runtime.model.names import Names
-from runtime.model.problems import DefinitionError, InvalidProjectError, Place, Problems, unknown
+from runtime.model.problems import DefinitionError, Place, Problems, unknown
 from runtime.model.project import Project
 from runtime.model.types import ANY, INTEGER, INVALID, STRING, DataType, Kind
 
@@ -115,6 +116,8 @@ class Builder:
         self.memory = self.task.memory
         self.steps: Names[Step | None] = Names()
         """None stands for a step that is invalid."""
+        self.step: Step
+        """The one being planned."""
         self.instance: Instance | None = None
         """Set while the steps are a mapplet's."""
         self.written_at = NOWHERE
@@ -122,7 +125,6 @@ class Builder:
         self._outputs: Names[Flow | dict[str, Flow]] = Names()
         self._callers: Names[Caller] = Names()
         self._above: str | None = None
-        self._step: Step
 
     @property
     def mode(self) -> Mode:
@@ -148,17 +150,17 @@ class Builder:
             self.plan.steps = {str(name): step for name, step in steps.items()}
         for name, step in steps.items():
             if step.kind == "source":
-                self._plan_step(name, step)
+                self._add_step(name, step)
         for name, step in steps.items():
             if step.called_as:
-                self._step, self._callers[name] = step, lambda *_: _INVALID
+                self.step, self._callers[name] = step, lambda *_: _INVALID
                 with self.problems.collect(), self.at(step.name):
-                    self._admit(step)
+                    self.admit(step)
                     self._callers[name] = step.declare(self)
         for name in self.steps:
             if name not in self._callers:
                 if name not in self._outputs:
-                    self._plan_step(name, steps.get(name))
+                    self._add_step(name, steps.get(name))
                 self._above = name
 
     def _read_step(self, raw: Any, within: Place) -> None:
@@ -170,7 +172,7 @@ class Builder:
                 full_name = Text(f"{self.instance.name}.{name}", name.place) if self.instance else name
                 self.plan.places[str(full_name)] = name.place
                 raw = resolved(raw, kind, Names(self.task.overrides.items()).get(full_name), self.project)
-                raw = Table.at(raw.place, {**raw, **dict(self._chosen_names(raw)), kind: full_name})
+                raw = Table.at(raw.place, {**raw, **dict(chosen_names(self, raw)), kind: full_name})
             step = read_step(raw, kind, registry)
         if isinstance(name, Text) and name in self.steps:
             self.problems.add(name.place, f"there is already a step named '{name}'; rename one")
@@ -179,43 +181,12 @@ class Builder:
         if isinstance(table := getattr(step, "table", None), str):
             self.parameters.define(f"$PM{name}@TableName", Const(str(table), STRING))
 
-    def _chosen_names(self, raw: Table) -> Iterator[tuple[str, Any]]:
-        """The connections and the tables that parameters name."""
-        for key in ("connection", "registry", "table"):
-            if key in raw:
-                choose = self.parameters.table if key == "table" else self._connection_in
-                chosen = self._chosen(raw[key], choose)
-                if key != "table" and isinstance(chosen, Text):
-                    chosen = self.task.mapped_connections.get(chosen, chosen)
-                yield key, chosen
-
-    def _chosen(self, written: Any, choose: Callable[[Text], str]) -> Any:
-        if isinstance(written, Items):
-            chosen = Items(self._chosen(each, choose) for each in written)
-            chosen.place = written.place
-            return chosen
-        if not isinstance(written, Text) or "$" not in written:
-            return written
-        with self.at(written):
-            return Text(choose(written), written.place)
-
-    def _connection_in(self, written: Text) -> str:
-        """A variable that only a run will set stays as it is written. Raises Mistake."""
-        if not written.startswith("$") or (name := self.parameters.connection(written)) is None:
-            return written
-        if name not in self.project.connections and name not in self.task.mapped_connections:
-            # Anything but a name may be a pasted URL, with its password.
-            said = name if name.isidentifier() else "…"
-            raise Mistake(f"{written}: {unknown('connection', said, self.project.connections)}")
-        return name
-
-    def _plan_step(self, name: str, step: Step | None) -> None:
+    def _add_step(self, name: str, step: Step | None) -> None:
         output: Flow | dict[str, Flow] = self._broken(name)
         if step is not None:
-            self._step = step
+            self.step = step
             with self.problems.collect(), self.at(step.name):
-                self._admit(step)
-                output = step.plan(self)
+                output = self.plan_step(step)
                 for group, flow in ({"": output} if isinstance(output, Flow) else output).items():
                     reference = f"{step.name}.{group}" if group else str(step.name)
                     self.plan.outputs.append(Output(step, reference, flow.node, flow.ports.copy()))
@@ -223,7 +194,13 @@ class Builder:
                 trace_rows(output)
         self._outputs[name] = output
 
-    def _admit(self, step: Step) -> None:
+    def plan_step(self, step: Step) -> Flow | dict[str, Flow]:
+        """Adds the step's nodes. A subclass may give other flows in its place."""
+        self.admit(step)
+        return step.plan(self)
+
+    def admit(self, step: Step) -> None:
+        """Raises Mistake for a step that this kind of plan cannot have."""
         if self.plan.rehearsal and step.rehearsal is None:
             raise Mistake(
                 f"'{step.name}' cannot be rehearsed, since it would change what a real run finds;"
@@ -242,14 +219,14 @@ class Builder:
         if name not in known:
             raise Mistake(unknown(f"unconnected step for :{prefix}", name, known))
         called, uses = self.steps[name], self.plan.uses
-        uses.setdefault(str(self._step.name), []).extend(uses.get(called.name, ()) if called else ())
+        uses.setdefault(str(self.step.name), []).extend(uses.get(called.name, ()) if called else ())
         self._link(name, "", is_call=True)
         return known[name]
 
     def _link(self, source: str, group: str, *, is_call: bool = False) -> None:
         if self.instance is None:
             spelled = str(self.steps.spelling(source))
-            self.plan.links.append(Link(spelled, str(group), str(self._step.name), is_call))
+            self.plan.links.append(Link(spelled, str(group), str(self.step.name), is_call))
 
     @contextmanager
     def at(self, text: Text) -> Iterator[None]:
@@ -272,19 +249,19 @@ class Builder:
             if isinstance(output, Flow):
                 if group and not output.broken:
                     raise Mistake(f"step '{name}' has no groups; write {name}")
-                return output.fork(str(self._step.name))
+                return output.fork(str(self.step.name))
             groups = Names(output.items())
             if not group:
                 choices = ", ".join(f"{name}.{each}" for each in groups)
                 raise Mistake(f"step '{name}' has several outputs; set `from:` to one of {choices}")
             if group not in groups:
                 raise Mistake(unknown(f"group of {name}", group, groups))
-            return groups[group].fork(str(self._step.name))
-        return self._broken(self._step.name)
+            return groups[group].fork(str(self.step.name))
+        return self._broken(self.step.name)
 
     def input(self) -> Flow:
         """What the step reads: `from:` or the step above, with `inputs:` applied."""
-        step = self._step
+        step = self.step
         assert isinstance(step, Downstream)
         references = step.from_ or ([Text(self._above, step.name.place)] if self._above else [])
         if not references:
@@ -354,7 +331,7 @@ class Builder:
         return Column(name, INVALID)
 
     def columns(self, flow: Flow, names: Iterable[str]) -> list[Column]:
-        texts = [Text(name, getattr(name, "place", self._step.name.place)) for name in names]
+        texts = [Text(name, getattr(name, "place", self.step.name.place)) for name in names]
         seen: Names[None] = Names()
         for text in texts:
             if text in seen:
@@ -366,7 +343,7 @@ class Builder:
         self, reader: Resource, delivered: Mapping[S, DataType], declared: Mapping[S, DataType]
     ) -> Flow:
         """Rows arrive in the `delivered` types, and each is converted to the `declared` ones or is an error."""
-        step = self._step.name
+        step = self.step.name
         columns = [Column(str(name), type_) for name, type_ in delivered.items()]
         flow = Flow(self.plan, str(step), self.plan.add(Source(str(step), reader, columns)), Names())
         for column, name in zip(columns, declared, strict=True):
@@ -396,7 +373,7 @@ class Builder:
         if self.plan.stand_in:
             resource = self.plan.stand_in(resource)  # type: ignore[assignment]
         self.plan.resources.append(resource)
-        self.plan.uses.setdefault(str(self._step.name), []).append(resource)
+        self.plan.uses.setdefault(str(self.step.name), []).append(resource)
         return resource
 
     def path(self, written: Text) -> Path:
@@ -405,42 +382,7 @@ class Builder:
 
     def connection(self, name: Text, needed: type[Connector]) -> str:
         """Checks that a connection exists and suits the step, and gives its name as `wsh.yaml` spells it."""
-        connections = self.project.connections
-        with self.at(name):
-            name = Text(self._connection_in(name), name.place)
-        if name not in connections and name.startswith("$"):
-            return self._stand_in(name, needed)
-        if name not in connections:
-            self.problems.add(name.place, unknown("connection", name, connections))
-            return str(name)
-        try:
-            connector = self.project.connector(name)
-        except InvalidProjectError:
-            pass  # Reported once, for the connection itself.
-        else:
-            if not isinstance(connector, needed):
-                registry = self.project.registry.connectors
-                schemes = ", ".join(f"{each}:" for each in registry if issubclass(registry[each], needed))
-                self.problems.add(
-                    name.place, f"connection '{name}' does not suit this step; use one of {schemes}"
-                )
-        self.plan.named_connections.add(spelled := str(connections.spelling(name)))
-        return spelled
-
-    def _stand_in(self, variable: Text, needed: type[Connector]) -> str:
-        """For a check: any connection that the variable could name."""
-        unreadable = None
-        for name in self.project.connections:
-            try:
-                if isinstance(self.project.connector(name), needed):
-                    return str(name)
-            except InvalidProjectError:
-                unreadable = name
-        if unreadable is None:
-            self.problems.add(
-                variable.place, f"no connection that {variable} could name suits this step; add one"
-            )
-        return str(unreadable or variable)
+        return checked_connection(self, name, needed)
 
     def _checked(self, checker: Callable[[str, Scope], Term], text: Text, scope: Flow | Scope) -> Term:
         outer, self.written_at = self.written_at, text.place

@@ -58,22 +58,27 @@ def _is_own_source(step: Step) -> bool:
 class SampleBuilder(Builder):
     """Admits the ends of a service, which a rehearsal has no caller for."""
 
-    real: Plan
-    typed: Names[str]
-    stand_ins: dict[Source, TypedRows]
-    reads: dict[str, list[str]]
-    """The steps that each step names as its input."""
-
-    def flows(self) -> Names[Flow]:
+    def __init__(
+        self,
+        project: Project,
+        plan: Plan,
+        parameters: Parameters,
+        problems: Problems,
+        task: SessionTask,
+        *,
+        real: Plan,
+        typed: Names[str],
+    ) -> None:
+        super().__init__(project, plan, parameters, problems, task)
+        self._real, self._typed = real, typed
+        self.stand_ins: dict[Source, TypedRows] = {}
+        self.reads: dict[str, list[str]] = {}
+        """The steps that each step names as its input."""
+        self.flows: Names[Flow] = Names()
         """Of the mapping's own steps, by `step` or `step.group`."""
-        found: Names[Flow] = Names()
-        for name, output in self._outputs.items():
-            groups = {"": output} if isinstance(output, Flow) else output
-            found.update({f"{name}.{group}".rstrip("."): flow for group, flow in groups.items()})
-        return found
 
     def flow(self, reference: Text) -> Flow:
-        self.reads.setdefault(str(self._step.name), []).append(reference)
+        self.reads.setdefault(str(self.step.name), []).append(reference)
         return super().flow(reference)
 
     def target(self, writer: Writer, flow: Flow, columns: list[Column]) -> Flow:
@@ -82,29 +87,34 @@ class SampleBuilder(Builder):
         self.plan.add(Target(flow.step, flow.node, writer, columns))
         return flow
 
-    def _admit(self, step: Step) -> None:
-        ends = [each.step for each in self.real.targets if isinstance(each.writer, Reply)]
-        if step.name in ends or (step.kind == "source" and self.real.mode == "service"):
+    def admit(self, step: Step) -> None:
+        ends = [each.step for each in self._real.targets if isinstance(each.writer, Reply)]
+        if step.name in ends or (step.kind == "source" and self._real.mode == "service"):
             return
         if step.kind == "source" and step.rehearsal is None:
             raise Mistake(f"reading '{step.name}' would change what a real run finds; give it rows as CSV")
-        super()._admit(step)
+        super().admit(step)
 
-    def _plan_step(self, name: str, step: Step | None) -> None:
-        own = [each for each in source_outputs(self.real).values() if each.step.name == name]
-        if step is None or self.real.mode == "service" or not any(each.name in self.typed for each in own):
-            super()._plan_step(name, step)
-            return
-        self._step, groups = step, {}
-        real = next(each.reader for each in self.real.nodes if isinstance(each, Source) and each.step == name)
-        for output in own:
+    def plan_step(self, step: Step) -> Flow | dict[str, Flow]:
+        own = [each for each in source_outputs(self._real).values() if each.step.name == step.name]
+        is_typed = self._real.mode != "service" and any(each.name in self._typed for each in own)
+        output = self._typed_flows(step.name, own) if is_typed else super().plan_step(step)
+        for group, flow in ({"": output} if isinstance(output, Flow) else output).items():
+            self.flows[f"{step.name}.{group}".rstrip(".")] = flow
+        return output
+
+    def _typed_flows(self, name: str, outputs: list[Output]) -> Flow | dict[str, Flow]:
+        real = next(
+            each.reader for each in self._real.nodes if isinstance(each, Source) and each.step == name
+        )
+        groups = {}
+        for output in outputs:
             declared = {port: column.type for port, column in output.ports.items()}
-            rows = typed_source(output.name, self.typed.get(output.name, ""), declared, self.settings)
+            rows = typed_source(output.name, self._typed.get(output.name, ""), declared, self.settings)
             # The real reader stays while the other steps are planned, since they ask for the mode.
-            flow = groups[output.name[len(name) + 1 :]] = self.source(real, rows.delivered, declared)
+            groups[output.name[len(name) + 1 :]] = self.source(real, rows.delivered, declared)
             self.stand_ins[next(n for n in reversed(self.plan.nodes) if isinstance(n, Source))] = rows
-            self.plan.outputs.append(Output(step, output.name, flow.node, flow.ports.copy()))
-        self._outputs[name] = groups.get("") or groups
+        return groups.get("") or groups
 
 
 async def plan_sample(
@@ -125,8 +135,8 @@ async def plan_sample(
     problems = Problems()
     values = Values(occasion.given, saved, built_in_terms(project, workflow, task, occasion))
     parameters = Parameters(values, plan.settings, problems, project.file.directories_at(project.root))
-    build = SampleBuilder(project, plan, parameters, problems, task.model_copy(update={"tracing": "terse"}))
-    build.real, build.typed, build.reads, build.stand_ins = real, typed, {}, {}
+    terse = task.model_copy(update={"tracing": "terse"})
+    build = SampleBuilder(project, plan, parameters, problems, terse, real=real, typed=typed)
     build.add_steps(project.mapping(task.session))
     problems.raise_any()
     if parameters.variables:

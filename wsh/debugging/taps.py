@@ -27,7 +27,7 @@ class Tap:
 
 def make_taps(build: SampleBuilder) -> Names[Tap]:
     """In the order of the steps. They take effect through `install`."""
-    plan, flows = build.plan, build.flows()
+    plan, flows = build.plan, build.flows
     filled = {each.column for each in plan.nodes if isinstance(each, Assign | Expand | Fetch)}
     filled.update(column for each in plan.nodes if isinstance(each, Source) for column in each.columns)
     gathering = {each.step for each in plan.nodes if isinstance(each, Gather)}
