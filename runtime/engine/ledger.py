@@ -65,6 +65,10 @@ def _migrations() -> list[list[str]]:
     ]
 
 
+COMPONENT = "ledger"
+MIGRATIONS = _migrations()
+
+
 class Ledger:
     """One session's part of the tables."""
 
@@ -74,7 +78,7 @@ class Ledger:
         self._tables: dict[str, TableInfo] = {}
 
     async def create(self) -> None:
-        await migrate(self.database, "ledger", _migrations())
+        await migrate(self.database, COMPONENT, MIGRATIONS)
 
     async def _run(self, sql: str, *values: object) -> int:
         return await self.database.execute(bind(sql), *values)

@@ -17,8 +17,8 @@ from runtime.contracts.database import Database, bind
 from runtime.contracts.rows import Row
 from runtime.errors import WshError
 from runtime.model.project import Project
-from runtime.repository.migrations import migrate
-from runtime.repository.store import open_apart
+from runtime.repository.runs_records import stamp
+from runtime.repository.store import open_migrated
 
 KEPT_DAYS = 400
 REFUSALS_AN_HOUR = 100
@@ -33,7 +33,7 @@ _CLOSE_SECONDS = 15.0
 _PAUSE_SECONDS = 1.0
 _COLUMNS = "at, user_name, action, subject, outcome, origin, times"
 
-PART = "audit"
+COMPONENT = PART = "audit"
 MIGRATIONS = [
     [
         "CREATE TABLE wsh_audit (id VARCHAR(32) PRIMARY KEY, project VARCHAR(200) NOT NULL,"
@@ -162,7 +162,7 @@ class AuditTrail:
         database = self._database = self._database or await _open(self._project)
         project = str(self._project.name)
         rows: list[Row] = [
-            (key, project, each.entry.user.casefold(), _stamp(each.time), *astuple(each.entry), each.times)
+            (key, project, each.entry.user.casefold(), stamp(each.time), *astuple(each.entry), each.times)
             for key, each in islice(self._unwritten.items(), _ROWS_AT_ONCE)
         ]
         marks = ", ".join(["(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"] * len(rows))
@@ -177,7 +177,7 @@ class AuditTrail:
         if self._pruned != self._hour:
             self._pruned, now = self._hour, datetime.now(UTC)
             kept = min(max(KEPT_DAYS * 86400, self._project.file.keep_runs), now.timestamp())
-            oldest = _stamp(now - timedelta(seconds=kept))
+            oldest = stamp(now - timedelta(seconds=kept))
             await database.execute(
                 bind("DELETE FROM wsh_audit WHERE project = ? AND at < ?"), project, oldest
             )
@@ -203,8 +203,8 @@ async def read_trail(
         "user_key = ?": _storable(user).casefold(),
         f"substr(action || ' ', 1, {len(_storable(action)) + 1}) = ?": action
         and f"{_storable(action).lower()} ",
-        "at >= ?": since and _stamp(since),
-        "at < ?": until and _stamp(until),
+        "at >= ?": since and stamp(since),
+        "at < ?": until and stamp(until),
     }
     given = {condition: value for condition, value in wanted.items() if value}
     sql = f"SELECT {_COLUMNS} FROM wsh_audit WHERE {' AND '.join(given)} ORDER BY at DESC LIMIT {limit:d}"
@@ -217,17 +217,7 @@ async def read_trail(
 
 
 async def _open(project: Project) -> Database:
-    database = await open_apart(project, PART)
-    try:
-        await migrate(database, "audit", MIGRATIONS)
-    except BaseException:
-        await database.close()
-        raise
-    return database
-
-
-def _stamp(moment: datetime) -> str:
-    return moment.astimezone(UTC).isoformat(timespec="microseconds")
+    return await open_migrated(project, PART, COMPONENT, MIGRATIONS)
 
 
 def _storable(text: str) -> str:
@@ -236,4 +226,4 @@ def _storable(text: str) -> str:
 
 
 def _log_lost(record: Record) -> None:
-    log.error("audit entry not stored", at=_stamp(record.time), times=record.times, **vars(record.entry))
+    log.error("audit entry not stored", at=stamp(record.time), times=record.times, **vars(record.entry))

@@ -12,15 +12,8 @@ from runtime.model.project import Project
 from runtime.repository.migrations import migrate, stored_versions
 from runtime.repository.store import MAIN, SESSIONS, main_file, open_apart, part_file
 
-LEDGER = "ledger"
+LEDGER = ledger.COMPONENT
 _MADE = re.compile(r"(?:CREATE TABLE(?: IF NOT EXISTS)?|RENAME TO) (\w+)")
-# Any other module's component has the module's name or its COMPONENT, and is in the main file or its PART.
-_PLACES = {
-    "runs_schema": ("history", "runs"),
-    "nonces": ("nonces", "nonces.db"),
-    "schedules": ("schedules", "schedules"),
-    "sequences": ("sequences", "sequences"),
-}
 
 
 @dataclass(frozen=True)
@@ -37,12 +30,12 @@ class Component:
 
 
 def components() -> list[Component]:
-    found = [Component(LEDGER, MAIN, ledger._migrations())]
+    """A module of this package that has MIGRATIONS also declares their COMPONENT and PART."""
+    found = [Component(LEDGER, MAIN, ledger.MIGRATIONS)]
     for each in pkgutil.iter_modules(repository.__path__):
         declared = vars(import_module(f"{repository.__name__}.{each.name}"))
         if steps := declared.get("MIGRATIONS"):
-            name, part = _PLACES.get(each.name, (each.name, MAIN))
-            found.append(Component(declared.get("COMPONENT", name), declared.get("PART", part), steps))
+            found.append(Component(declared["COMPONENT"], declared["PART"], steps))
     return found
 
 

@@ -4,19 +4,17 @@ import uuid
 
 from runtime.contracts.database import bind
 from runtime.model.project import Project
-from runtime.repository.migrations import migrate
-from runtime.repository.store import open_apart
+from runtime.repository.store import open_migrated
 
-PART = "audit"
+COMPONENT, PART = "lineage", "audit"
 MIGRATIONS = [
     ["CREATE TABLE wsh_lineage (id INTEGER PRIMARY KEY, name VARCHAR(32) NOT NULL, backups BIGINT NOT NULL)"]
 ]
 
 
 async def count_backup(project: Project) -> None:
-    database = await open_apart(project, PART)
+    database = await open_migrated(project, PART, COMPONENT, MIGRATIONS)
     try:
-        await migrate(database, "lineage", MIGRATIONS)
         sql = bind(
             "INSERT INTO wsh_lineage VALUES (1, ?, 1) ON CONFLICT (id) DO UPDATE SET backups = wsh_lineage.backups + 1"
         )

@@ -8,6 +8,7 @@ from typing import Self
 from runtime.contracts.database import bind
 from runtime.model.project import Project
 from runtime.repository.migrations import migrate
+from runtime.repository.store import MAIN
 from runtime.repository.users import User, Users
 
 IDLE_SECONDS = 3600
@@ -17,6 +18,7 @@ MAX_LOGINS_PER_USER = 1000
 _RENEW_SECONDS = 10
 _OF_DIRECTORY = "ldap:"
 
+COMPONENT, PART = "logins", MAIN
 MIGRATIONS: Sequence[Sequence[str]] = [
     [
         "CREATE TABLE wsh_logins "
@@ -58,7 +60,7 @@ class LoginStore:
     async def open(cls, project: Project) -> Self:
         users = await Users.open(project)
         try:
-            await migrate(users.database, "logins", MIGRATIONS)
+            await migrate(users.database, COMPONENT, MIGRATIONS)
         except BaseException:
             await users.close()
             raise

@@ -7,12 +7,12 @@ from typing import Self
 from runtime.contracts.database import Database, bind
 from runtime.errors import DuplicateKeyError
 from runtime.model.project import Project
-from runtime.repository.migrations import migrate
-from runtime.repository.store import open_apart
+from runtime.repository.store import open_migrated
 
 _SWEEP_SECONDS = 10
 _INSERT = "INSERT INTO wsh_nonces (nonce, kept_until) VALUES (?, ?)"
 
+COMPONENT, PART = "nonces", "nonces.db"
 MIGRATIONS: Sequence[Sequence[str]] = [
     [
         "CREATE TABLE wsh_nonces (nonce VARCHAR(64) PRIMARY KEY, kept_until DOUBLE PRECISION NOT NULL)",
@@ -28,13 +28,7 @@ class NonceStore:
 
     @classmethod
     async def open(cls, project: Project) -> Self:
-        database = await open_apart(project, "nonces.db")
-        try:
-            await migrate(database, "nonces", MIGRATIONS)
-        except BaseException:
-            await database.close()
-            raise
-        return cls(database)
+        return cls(await open_migrated(project, PART, COMPONENT, MIGRATIONS))
 
     async def close(self) -> None:
         await self._database.close()

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from runtime.contracts.database import Database, bind
 from runtime.model.project import Project
-from runtime.repository.migrations import migrate
-from runtime.repository.store import open_apart
+from runtime.repository.store import open_migrated
 
-PART = "plans"
+COMPONENT, PART = "refresh_dates", "plans"
 MIGRATIONS = [
     [
         "CREATE TABLE wsh_refresh_dates (project VARCHAR(200) NOT NULL, target VARCHAR(400) NOT NULL,"
@@ -80,9 +79,8 @@ class RefreshStore:
 @asynccontextmanager
 async def refresh_store(project: Project, *, changing: bool = False) -> AsyncIterator[RefreshStore]:
     """When `changing`, it is one transaction, and takes turns with others across processes."""
-    database = await open_apart(project, PART)
+    database = await open_migrated(project, PART, COMPONENT, MIGRATIONS)
     try:
-        await migrate(database, "refresh_dates", MIGRATIONS)
         if changing:
             await database.begin()
             await database.execute(

@@ -12,6 +12,7 @@ from runtime.model.project import Project
 from runtime.repository.migrations import migrate
 from runtime.repository.store import open_apart
 
+COMPONENT, PART = "history", "runs"
 MIGRATIONS = [
     [
         "CREATE TABLE wsh_workflow_runs (id BIGINT PRIMARY KEY, project VARCHAR(200) NOT NULL,"
@@ -114,7 +115,7 @@ class HistoryConnection:
 
     async def _connect(self) -> Database:
         try:
-            database = await open_apart(self._project, "runs")
+            database = await open_apart(self._project, PART)
         except OSError as error:
             raise WshError(
                 f"{error.filename}: cannot keep the run history: {error.strerror}; set `repository` in wsh.yaml"
@@ -127,7 +128,7 @@ class HistoryConnection:
                 if self._worker:
                     label = bind("SELECT set_config('application_name', ?, false)")
                     await database.fetch(label, connection_label(self._worker))
-            await migrate(database, "history", MIGRATIONS)
+            await migrate(database, COMPONENT, MIGRATIONS)
             for name in list(self.locks):
                 await database.try_lock(name)
         except BaseException:

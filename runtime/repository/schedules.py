@@ -11,9 +11,9 @@ import msgspec
 from runtime.contracts.database import Database, bind
 from runtime.errors import DuplicateKeyError, WshError
 from runtime.model.project import Project
-from runtime.repository.migrations import migrate
-from runtime.repository.store import open_apart
+from runtime.repository.store import open_migrated
 
+COMPONENT = PART = "schedules"
 MIGRATIONS = [
     [
         "CREATE TABLE wsh_schedules (project VARCHAR(200) NOT NULL, workflow VARCHAR(400) NOT NULL,"
@@ -89,8 +89,7 @@ class Schedules:
         async with self._turn:
             try:
                 if self._database is None:
-                    self._database = await open_apart(self._project, "schedules")
-                    await migrate(self._database, "schedules", MIGRATIONS)
+                    self._database = await open_migrated(self._project, PART, COMPONENT, MIGRATIONS)
                 yield self._database
             except WshError:
                 await self.close()

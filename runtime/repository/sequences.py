@@ -5,9 +5,9 @@ from collections.abc import Callable
 from runtime.contracts.database import Database, bind
 from runtime.errors import DuplicateKeyError
 from runtime.model.project import Project
-from runtime.repository.migrations import migrate
-from runtime.repository.store import open_apart
+from runtime.repository.store import open_migrated
 
+COMPONENT = PART = "sequences"
 MIGRATIONS = [
     [
         "CREATE TABLE wsh_sequences (project VARCHAR(200) NOT NULL, name VARCHAR(200) NOT NULL,"
@@ -18,13 +18,7 @@ MIGRATIONS = [
 
 async def open_sequences(project: Project) -> Database:
     """A connection outside every session's transaction. The caller closes it."""
-    database = await open_apart(project, "sequences")
-    try:
-        await migrate(database, "sequences", MIGRATIONS)
-    except BaseException:
-        await database.close()
-        raise
-    return database
+    return await open_migrated(project, PART, COMPONENT, MIGRATIONS)
 
 
 async def next_number(database: Database, project: str, name: str) -> str | None:

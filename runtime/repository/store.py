@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from runtime.contracts.database import Database, DatabaseConnector
@@ -10,6 +11,7 @@ from runtime.errors import OutageError, WshError
 from runtime.model.document import Text
 from runtime.model.problems import DefinitionError
 from runtime.model.project import Project
+from runtime.repository.migrations import migrate
 
 STATE_DIRECTORY = ".wsh"
 MAIN = ""
@@ -66,6 +68,19 @@ async def open_apart(project: Project, part: str) -> Database:
         share = f"SELECT pg_try_advisory_lock_shared({IN_USE})"
         if database.dialect == "postgres" and await database.fetch(share) == [(0,)]:
             raise OutageError(_RESTORING)
+    except BaseException:
+        await database.close()
+        raise
+    return database
+
+
+async def open_migrated(
+    project: Project, part: str, component: str, steps: Sequence[Sequence[str]]
+) -> Database:
+    """As `open_apart`, with the component's tables at their newest version."""
+    database = await open_apart(project, part)
+    try:
+        await migrate(database, component, steps)
     except BaseException:
         await database.close()
         raise

@@ -11,12 +11,11 @@ import msgspec
 from runtime.contracts.database import Database, bind
 from runtime.errors import FencedError, WshError
 from runtime.model.project import Project
-from runtime.repository.migrations import migrate
 from runtime.repository.runs_records import read_task, summary_text, task_text
-from runtime.repository.store import open_apart
+from runtime.repository.store import open_migrated
 from runtime.workflow.records import TaskRun
 
-PART = "subscriptions"
+COMPONENT = PART = "subscriptions"
 _OWNER = "project VARCHAR(200) NOT NULL, name VARCHAR(400) NOT NULL"
 MIGRATIONS = [
     [
@@ -76,12 +75,7 @@ class Subscribers:
         self.project = project
 
     async def __aenter__(self) -> Self:
-        self.database = await open_apart(self.project, PART)
-        try:
-            await migrate(self.database, "subscriptions", MIGRATIONS)
-        except BaseException:
-            await self.database.close()
-            raise
+        self.database = await open_migrated(self.project, PART, COMPONENT, MIGRATIONS)
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -7,8 +7,7 @@ from typing import Any
 from runtime.contracts.database import Database, bind
 from runtime.contracts.rows import Row
 from runtime.model.project import Project
-from runtime.repository.migrations import migrate
-from runtime.repository.store import open_apart
+from runtime.repository.store import open_migrated
 
 COMPONENT = PART = "topics"
 _TOPIC = "project VARCHAR(200) NOT NULL, topic VARCHAR(400) NOT NULL"
@@ -99,9 +98,8 @@ class Catalog:
 
 @asynccontextmanager
 async def open_catalog(project: Project) -> AsyncIterator[Catalog]:
-    database = await open_apart(project, PART)
+    database = await open_migrated(project, PART, COMPONENT, MIGRATIONS)
     try:
-        await migrate(database, COMPONENT, MIGRATIONS)
         yield Catalog(project, database)
     finally:
         await database.close()

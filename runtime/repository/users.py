@@ -10,12 +10,12 @@ from runtime.contracts.database import Database, bind
 from runtime.errors import DuplicateKeyError, UsageError, WshError
 from runtime.model.problems import unknown
 from runtime.model.project import Project
-from runtime.repository.migrations import migrate
 from runtime.repository.roles import Role
-from runtime.repository.store import open_repository
+from runtime.repository.store import MAIN, open_migrated
 
 MAX_NAME_LENGTH = 128
 
+COMPONENT, PART = "users", MAIN
 MIGRATIONS: Sequence[Sequence[str]] = [
     [
         "CREATE TABLE wsh_users "
@@ -71,13 +71,7 @@ class Users:
 
     @classmethod
     async def open(cls, project: Project) -> Self:
-        database = await open_repository(project)
-        try:
-            await migrate(database, "users", MIGRATIONS)
-        except BaseException:
-            await database.close()
-            raise
-        return cls(database)
+        return cls(await open_migrated(project, PART, COMPONENT, MIGRATIONS))
 
     async def close(self) -> None:
         await self.database.close()

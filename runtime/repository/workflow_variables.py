@@ -19,7 +19,7 @@ async def saved_variables(history: History, workflow: str, instance: str) -> dic
 async def change_variable(history: History, workflow: str, instance: str, key: str, value: Any) -> None:
     """Refused during a run, which would save its own values over it."""
     owner = str(history.project.name), workflow, instance.casefold()
-    await history.latest(workflow, instance, 1, None)  # Ends a run whose process has died.
+    await history.active()  # Ends a run whose process has died.
     async with history.connection.transaction(alone=True) as database:
         running = f"SELECT id FROM wsh_workflow_runs {_WHERE} AND ended IS NULL"
         if runs := await database.fetch(bind(running), *owner):

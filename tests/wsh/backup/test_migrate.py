@@ -1,9 +1,5 @@
-import re
-from pathlib import Path
-
 import pytest
 
-from runtime.repository import components as module
 from runtime.repository.components import components
 
 
@@ -17,8 +13,19 @@ def test_a_repository_of_the_first_release_opens_whole(released, kind):
     old.assert_goes_on()
 
 
-def test_components_are_found_under_the_names_and_in_the_files_that_their_modules_use():
-    root = Path(module.__file__).parents[2]
-    source = "".join(each.read_text() for name in ("runtime", "wsh") for each in (root / name).rglob("*.py"))
-    assert set(re.findall(r'await migrate\([\w.]+, "(\w+)"', source)) <= {each.name for each in components()}
-    assert set(re.findall(r'open_apart\([\w.]+, "([\w.]+)"', source)) <= {each.part for each in components()}
+def test_components_keep_the_names_and_files_that_repositories_have():
+    assert {each.name: each.part for each in components()}.items() >= {
+        "audit": "audit",
+        "history": "runs",
+        "ledger": "",
+        "lineage": "audit",
+        "logins": "",
+        "nonces": "nonces.db",
+        "refresh_dates": "plans",
+        "schedules": "schedules",
+        "sequences": "sequences",
+        "subscriptions": "subscriptions",
+        "topic_rows": "topics_rows",
+        "topics": "topics",
+        "users": "",
+    }.items()
