@@ -12,9 +12,7 @@ from wsdl.faults import shortened
 from wsdl.markup import escape, split_tag
 from wsdl.row_views import Binding, Place, Spot
 from wsdl.simple_values import simple_writer
-from wsdl.tree import XSI, XSI_TYPE, Declaration, DocumentError, ShapeError, spelled
-
-_XML = "http://www.w3.org/XML/1998/namespace"
+from wsdl.tree import XML, XSI, XSI_TYPE, Declaration, DocumentError, ShapeError, spelled
 
 
 class Part(NamedTuple):
@@ -110,12 +108,12 @@ class Composer:
         self._routes: list[list[tuple[int | None, str, int]]] = [[] for _ in binding.views]
         tags = [way[-1].tag for way in binding.root.walk()]
         self._default = split_tag(tags[0])[0] if all("}" in tag for tag in tags) else ""
-        self._prefixes = {_XML: "xml"}
+        self._prefixes = {XML: "xml"}
         self._writers: dict[int, list[Callable[[Any], str]]] = {}
         for place in binding.places:
             self._writers.setdefault(place.view, list(map(self._writer, place.spots)))
         self._root = self._node(binding.root, None)
-        declared = {f"xmlns:{prefix}": each for each, prefix in self._prefixes.items() if each != _XML}
+        declared = {f"xmlns:{prefix}": each for each, prefix in self._prefixes.items() if each != XML}
         for name, each in (({"xmlns": self._default} if self._default else {}) | declared).items():
             self._root.declarations += f' {name}="{escape(each).replace(chr(34), "&quot;")}"'
 

@@ -3,9 +3,7 @@
 from itertools import count
 from typing import Any
 
-from wsdl.tree import RECURSION, Attribute, Budget, Declaration, ShapeError, Simple
-
-_XML = "http://www.w3.org/XML/1998/namespace"
+from wsdl.tree import RECURSION, XML, Attribute, Budget, Declaration, ShapeError, Simple
 
 
 def dtd_tree(dtd: Any, root: str | None = None, recursion: int = RECURSION) -> Declaration:
@@ -26,7 +24,7 @@ def dtd_tree(dtd: Any, root: str | None = None, recursion: int = RECURSION) -> D
             if each.name == "xmlns":
                 namespace = each.default_value or namespace
                 continue
-            tag = f"{{{_XML}}}{each.name}" if each.prefix else each.name
+            tag = f"{{{XML}}}{each.name}" if each.prefix else each.name
             value = Simple(allowed=tuple(each.values()), default=each.default_value)
             attributes.append(Attribute(tag, value, each.default == "required"))
         made = Declaration(f"{{{namespace}}}{name}" if namespace else name, None, attributes)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from runtime.model.types import STRING, DataType
 from wsdl.markup import split_tag
 
+XML = "http://www.w3.org/XML/1998/namespace"
 XSI = "http://www.w3.org/2001/XMLSchema-instance"
 XSI_TYPE, XSI_NIL = f"{{{XSI}}}type", f"{{{XSI}}}nil"
 MAX_DECLARATIONS = 20_000

@@ -8,9 +8,6 @@ PATH = "/wsh/services/BatchServices/"
 LOCAL_PARAMETER_FILE = "LocalParameterFile"
 """The name of a start's `Attribute` that holds the text of a parameter file on the caller's machine."""
 
-INVALID_SESSION_TEXT = "Session ID is not valid."
-"""Clients log in again when they see exactly this."""
-
 
 class ErrorCode(StrEnum):
     """A fault's `ErrorCode`. The numbered ones are PowerCenter's; `wsdl.faults.Cause` has the general ones."""

@@ -3,8 +3,9 @@
 from importlib.util import find_spec
 from pathlib import Path
 
+from wsdl.tree import XML
+
 ENCODING = "http://schemas.xmlsoap.org/soap/encoding/"
-XML = "http://www.w3.org/XML/1998/namespace"
 
 BUNDLED = {
     ENCODING: "WSDL/soap-encoding.xsd",

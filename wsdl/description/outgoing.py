@@ -4,12 +4,12 @@ from xml.sax.saxutils import quoteattr
 
 from lxml import etree
 
-from wsdl.description.bundled import ENCODING, XML
+from wsdl.description.bundled import ENCODING
 from wsdl.description.documents import XS
 from wsdl.description.part_trees import VALUE_TYPE
 from wsdl.faults import FaultError
 from wsdl.markup import Element, escape, parse, split_tag
-from wsdl.tree import ANY, CONTENT, XSI, XSI_NIL, XSI_TYPE, Declaration, DocumentError, Simple
+from wsdl.tree import ANY, CONTENT, XML, XSI, XSI_NIL, XSI_TYPE, Declaration, DocumentError, Simple
 
 _USUAL_PREFIXES = {XSI: "xsi", XS[1:-1]: "xsd", ENCODING: "soapenc", XML: "xml"}
 _STYLE = "{http://schemas.xmlsoap.org/soap/envelope/}encodingStyle"

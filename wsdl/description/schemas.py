@@ -8,10 +8,10 @@ from xml.sax.saxutils import quoteattr
 
 from lxml import etree
 
-from wsdl.description.bundled import BUNDLED, XML, bundled_schema
+from wsdl.description.bundled import BUNDLED, bundled_schema
 from wsdl.description.documents import WSDL, XS, Documents, resolved
 from wsdl.markup import Element, split_tag
-from wsdl.tree import DocumentError, ShapeError, described
+from wsdl.tree import XML, DocumentError, ShapeError, described
 
 _PARTS = "urn:wsh:parts"
 _REFERENCES = etree.XPath(".//@type | .//@base | .//@ref | .//@itemType")

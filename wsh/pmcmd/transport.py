@@ -10,12 +10,13 @@ from urllib.error import URLError
 from urllib.parse import urlsplit
 from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, tostring
 
+from wsdl.batch.codes import NAMESPACE, PATH
 from wsh.pmcmd.exits import CommandError, Exit, HubFault
 
 Fields = Mapping[str, "str | int | bool | Fields | list[Fields] | None"]
 
 _SOAP = "{http://schemas.xmlsoap.org/soap/envelope/}"
-_WSH = "{http://www.informatica.com/wsh}"
+_WSH = f"{{{NAMESPACE}}}"
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _GATEWAY_STATUSES = (502, 503, 504)
 
@@ -47,7 +48,7 @@ class Transport:
     def exchange(self, operation: str, fields: Fields, session: str, seconds: float) -> Element:
         service = "Metadata" if operation.startswith("GetAll") else "DataIntegration"
         request = urllib.request.Request(
-            f"{self.url}/wsh/services/BatchServices/{service}",
+            f"{self.url}{PATH}{service}",
             _envelope(operation, fields, session),
             {"Content-Type": "text/xml; charset=utf-8", "SOAPAction": '""'},
         )
