@@ -1,13 +1,14 @@
 """What every command shares: the project, the event loop and JSON output."""
 
 import json
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from runtime.errors import UsageError
 from wsh.startup import started
 
 if TYPE_CHECKING:
@@ -47,6 +48,15 @@ ProjectOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.", callback=_note_json)]
+ParamOption = Annotated[
+    list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a parameter; the $$ is optional.")
+]
+
+
+def parameters_of(pairs: list[str] | None) -> dict[str, str]:
+    if bad := [pair for pair in pairs or () if "=" not in pair]:
+        raise UsageError(f"--param '{bad[0]}' has no value; write NAME=VALUE")
+    return dict(pair.split("=", 1) for pair in pairs or ())
 
 
 def loaded_project(directory: Path | None) -> "Project":
@@ -79,6 +89,13 @@ def print_json(value: object) -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def aligned(rows: Sequence[Sequence[str]], *, ruled: bool = False) -> str:
+    """`ruled` underlines the first row."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [rows[0], ["-" * width for width in widths], *rows[1:]] if ruled else rows
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in lines)
 
 
 def printable(text: str) -> str:

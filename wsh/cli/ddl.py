@@ -3,8 +3,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from runtime.errors import UsageError
-from wsh.cli.context import JsonOption, ProjectOption, print_json, printable, run_async, valid_project
-from wsh.cli.run import parameters_of
+from wsh.cli.context import (
+    JsonOption,
+    ParamOption,
+    ProjectOption,
+    parameters_of,
+    print_json,
+    printable,
+    run_async,
+    valid_project,
+)
 
 if TYPE_CHECKING:
     from runtime.model.project import Project
@@ -26,9 +34,7 @@ def ddl(
     apply: Annotated[
         bool, typer.Option("--apply", help="Create the missing tables. Existing ones are left as they are.")
     ] = False,
-    param: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a parameter; the $$ is optional.")
-    ] = None,
+    param: ParamOption = None,
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -39,7 +45,7 @@ def ddl(
         raise UsageError("--apply uses each connection's own dialect; leave out --dialect")
     loaded = valid_project(project)
     sessions = [(each, task) for each in map(loaded.workflow, workflows) for task in each.definition.sessions]
-    needs = needs_of(loaded, sessions, parameters_of(param or []))
+    needs = needs_of(loaded, sessions, parameters_of(param))
     rows = [
         {"connection": connection, "table": table.name, "sql": sql, "created": created}
         for connection, tables in needs.tables.items()

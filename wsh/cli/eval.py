@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from runtime.errors import UsageError, WshError
-from wsh.cli.context import JsonOption, printable, shared
+from wsh.cli.context import JsonOption, printable
 
 MAX_LINE_BYTES = 1 << 20
 CONTEXT = {"ignore_unknown_options": True}
@@ -47,7 +47,7 @@ def evaluate(
     except ExpressionError as error:
         raise UsageError(str(error)) from None
     plain = printable(json_text(value, ascii_only=False))
-    typer.echo(f'{{"value": {json_text(value)}}}' if shared.as_json else plain)
+    typer.echo(f'{{"value": {json_text(value)}}}' if as_json else plain)
 
 
 def _answer_lines(powercenter: bool) -> None:

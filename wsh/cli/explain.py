@@ -3,8 +3,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from wsh.cli.context import JsonOption, ProjectOption, print_json, printable, run_async, valid_project
-from wsh.cli.run import parameters_of
+from wsh.cli.context import (
+    JsonOption,
+    ParamOption,
+    ProjectOption,
+    parameters_of,
+    print_json,
+    printable,
+    run_async,
+    valid_project,
+)
 
 if TYPE_CHECKING:
     from connectors.sql.pushdown.report import Report
@@ -16,14 +24,12 @@ commands = typer.Typer()
 @commands.command()
 def explain(
     workflow: Annotated[str, typer.Argument(metavar="FOLDER/WORKFLOW")],
-    param: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a parameter; the $$ is optional.")
-    ] = None,
+    param: ParamOption = None,
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Show each session's SQL, what is pushed down or partitioned, and what is not. Nothing is run."""
-    loaded, parameters = valid_project(project), parameters_of(param or [])
+    loaded, parameters = valid_project(project), parameters_of(param)
     reports = run_async(explained(loaded, workflow, parameters))
     divisions = _divisions(loaded, workflow, parameters)
     if as_json:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from runtime.errors import WshError
+from runtime.errors import UsageError, WshError
 from wsh.cli.context import JsonOption, ProjectOption, counted, print_json, printable
 
 commands = typer.Typer()
@@ -17,7 +17,6 @@ def export(
     as_json: JsonOption = False,
 ) -> None:
     """Pack workflows with what they need, for `wsh import` in another project."""
-    from runtime.errors import UsageError
     from runtime.model.loader import load_environment
     from runtime.workflow.check import check_project
     from wsh.catalog import REGISTRY

@@ -82,8 +82,9 @@ def main() -> None:
         from wsh.cli import check
 
         invalid = isinstance(error, InvalidProjectError)
-        if shared.as_json:
-            problems = check.as_objects(error.problems) if isinstance(error, InvalidProjectError) else None
-            print_json({"error": str(error)} | ({"problems": problems} if invalid else {}))
+        if shared.as_json and isinstance(error, InvalidProjectError):
+            print_json({"error": str(error), "problems": check.as_objects(error.problems)})
+        elif shared.as_json:
+            print_json({"error": str(error)})
         typer.echo(printable(str(error) if invalid else f"error: {error}"), err=True)
         sys.exit(2 if invalid or isinstance(error, UsageError) else 1)

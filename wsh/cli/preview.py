@@ -11,14 +11,16 @@ import typer
 from runtime.errors import UsageError, WshError
 from wsh.cli.context import (
     JsonOption,
+    ParamOption,
     ProjectOption,
+    aligned,
     counted,
     loaded_project,
+    parameters_of,
     print_json,
     printable,
     run_async,
 )
-from wsh.cli.run import parameters_of
 
 commands = typer.Typer()
 
@@ -28,9 +30,7 @@ def preview(
     mapping: Annotated[str, typer.Argument(metavar="FOLDER/MAPPING")],
     step: Annotated[str, typer.Option(metavar="NAME", help="The step, or STEP.GROUP.")],
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many rows to show.")] = 20,
-    param: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a parameter; the $$ is optional.")
-    ] = None,
+    param: ParamOption = None,
     rows: Annotated[
         list[str] | None, typer.Option(metavar="SOURCE=FILE", help="Read this CSV file in place of a source.")
     ] = None,
@@ -45,7 +45,7 @@ def preview(
     configure_logs("warning")
     inquiry = Inquiry(
         mapping=mapping,
-        parameters=parameters_of(param or []),
+        parameters=parameters_of(param),
         trusted=True,
         typed=dict(map(_typed, rows or [])),
         only=step,
@@ -89,6 +89,4 @@ def _table(rows: list[list[str | None]]) -> str:
     cells = [
         ["NULL" if each is None else printable(each).replace("\n", "\\n") for each in row] for row in rows
     ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return aligned(cells, ruled=True)

@@ -7,14 +7,15 @@ from runtime.errors import UsageError
 from wsh.cli.audit import audited
 from wsh.cli.context import (
     JsonOption,
+    ParamOption,
     ProjectOption,
     counted,
+    parameters_of,
     print_json,
     printable,
     run_async,
     valid_project,
 )
-from wsh.cli.run import parameters_of
 
 if TYPE_CHECKING:
     from runtime.engine.ledger import StoredReject
@@ -81,7 +82,7 @@ def replay(
         Path | None,
         typer.Option(exists=True, dir_okay=False, help="A corrected message to load in its place."),
     ] = None,
-    param: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="As for `wsh run`.")] = None,
+    param: ParamOption = None,
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -98,7 +99,7 @@ def replay(
                 f"--message corrects one reject, and {len(rejects)} are named; name one by its id"
             )
         rejects = [rejects[0]._replace(message=message.read_bytes())]
-    given = Names(("$$" + name.lstrip("$"), value) for name, value in parameters_of(param or []).items())
+    given = Names(("$$" + name.lstrip("$"), value) for name, value in parameters_of(param).items())
     with audited(loaded, "rejects replay", ", ".join(which) + " corrected" * bool(message)):
         outcomes = run_async(replay_rejects(loaded, rejects, given))
     failed = {id_: error for id_, error in outcomes.items() if error is not None}

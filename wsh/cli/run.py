@@ -7,8 +7,10 @@ import typer
 from runtime.errors import UsageError
 from wsh.cli.context import (
     JsonOption,
+    ParamOption,
     ProjectOption,
     counted,
+    parameters_of,
     print_json,
     printable,
     run_async,
@@ -29,9 +31,7 @@ commands = typer.Typer()
 @commands.command()
 def run(
     workflow: Annotated[str, typer.Argument(metavar="FOLDER/WORKFLOW")],
-    param: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a parameter; the $$ is optional.")
-    ] = None,
+    param: ParamOption = None,
     idle: Annotated[
         str | None,
         typer.Option(metavar="3s", help="End a stream once it has seen nothing new for this long."),
@@ -102,7 +102,7 @@ def run(
     except (OSError, UnicodeError) as error:
         raise UsageError(f"--paramfile: {error}; check the path and `parameter_file_encoding`") from None
     options = RunOptions(
-        parameters_of(param or []),
+        parameters_of(param),
         _seconds("--idle", idle),
         starts[0],
         messages,
@@ -169,12 +169,6 @@ def _moment(text: str, zone: tzinfo) -> datetime:
     except ValueError:
         raise UsageError(f"--from-time: '{text}' is not a time such as 2026-03-14T09:00") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=zone)
-
-
-def parameters_of(pairs: list[str]) -> dict[str, str]:
-    if bad := [pair for pair in pairs if "=" not in pair]:
-        raise UsageError(f"--param '{bad[0]}' has no value; write NAME=VALUE")
-    return dict(pair.split("=", 1) for pair in pairs)
 
 
 def session_object(name: str, summary: "Summary") -> dict[str, object]:

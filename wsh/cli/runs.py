@@ -1,6 +1,5 @@
 """`wsh runs`."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,7 +7,15 @@ import typer
 
 from runtime.errors import UsageError
 from wsh.cli.audit import audited
-from wsh.cli.context import JsonOption, ProjectOption, loaded_project, print_json, printable, run_async
+from wsh.cli.context import (
+    JsonOption,
+    ProjectOption,
+    aligned,
+    loaded_project,
+    print_json,
+    printable,
+    run_async,
+)
 from wsh.cli.run import session_object, task_text
 
 if TYPE_CHECKING:
@@ -92,7 +99,7 @@ def _show_workers(workers: list["Worker"], as_json: bool) -> None:
         )
     else:
         rows = [(printable(each.name), str(each.runs), str(each.room or "leaving")) for each in workers]
-        typer.echo(_aligned([("WORKER", "RUNS", "ROOM"), *rows]) if rows else "no worker is alive")
+        typer.echo(aligned([("WORKER", "RUNS", "ROOM"), *rows]) if rows else "no worker is alive")
 
 
 def _order(project: "Project", name: str, task: str | None, *, abort: bool) -> None:
@@ -161,9 +168,4 @@ def _table(project: "Project", found: list["Run"]) -> str:
         )
         for run in found
     ]
-    return _aligned(rows)
-
-
-def _aligned(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return aligned(rows)

@@ -46,15 +46,15 @@ def off(workflow: WorkflowArgument, project: ProjectOption = None, as_json: Json
 
 
 async def _all(project: "Project") -> list[dict[str, Any]]:
-    from contextlib import AsyncExitStack
-
     from runtime.repository.schedules import Schedules
     from runtime.repository.store import repository_exists
     from wsh.scheduler.timetable import timetables
 
-    async with AsyncExitStack() as stack:
-        stack.push_async_callback((store := Schedules(project)).close)
+    store = Schedules(project)
+    try:
         states = await store.all() if repository_exists(project) else {}
+    finally:
+        await store.close()
     return [_shown(each, states.get(each.workflow.path.casefold())) for each in timetables(project)]
 
 

@@ -8,15 +8,17 @@ import typer
 from runtime.errors import UsageError
 from wsh.cli.context import (
     JsonOption,
+    ParamOption,
     ProjectOption,
     counted,
+    parameters_of,
     print_json,
     printable,
     run_async,
     valid_project,
 )
 from wsh.cli.progress import progress_bars
-from wsh.cli.run import parameters_of, session_object, task_text
+from wsh.cli.run import session_object, task_text
 
 if TYPE_CHECKING:
     from runtime.model.project import Project
@@ -58,9 +60,7 @@ def show(name: Name, project: ProjectOption = None, as_json: JsonOption = False)
 @app.command()
 def publish(
     name: Name,
-    param: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Set a parameter; the $$ is optional.")
-    ] = None,
+    param: ParamOption = None,
     recover: Annotated[
         bool, typer.Option("--recover", help="Go on with the latest run, from where it ended.")
     ] = False,
@@ -71,7 +71,7 @@ def publish(
     from wsh.topics.definitions import publication_named
 
     loaded = valid_project(project)
-    _run(loaded, publication_named(loaded, name).path, as_json, parameters_of(param or []), recover=recover)
+    _run(loaded, publication_named(loaded, name).path, as_json, parameters_of(param), recover=recover)
 
 
 @app.command()
