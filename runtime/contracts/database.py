@@ -39,6 +39,14 @@ class TableColumn:
     """Turns a non-NULL value of `type` into what the driver takes. Raises RowError if it would not survive."""
 
 
+def encoded(columns: Sequence[TableColumn], row: Row) -> Row:
+    """As `Database.insert` takes it."""
+    return tuple(
+        column.encode(value) if column.encode and value is not None else value
+        for column, value in zip(columns, row, strict=True)
+    )
+
+
 @dataclass(frozen=True)
 class ForeignKey:
     columns: tuple[str, ...]

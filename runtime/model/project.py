@@ -24,6 +24,12 @@ if TYPE_CHECKING:
 D = TypeVar("D")
 
 
+def full_path(reference: Text) -> Text:
+    """`folder/name`. A bare name is in the folder where it is written."""
+    here = reference.place.file.partition("/")[0]
+    return reference if "/" in reference else Text(f"{here}/{reference}", reference.place)
+
+
 @dataclass
 class Folder:
     """A definition that is None is there but invalid, and has been reported."""
@@ -95,8 +101,7 @@ class Project:
 
     def find_workflow(self, reference: Text) -> FolderWorkflow:
         """As `find` does. While the project loads, the workflow is loaded or compiled first."""
-        here = reference.place.file.partition("/")[0]
-        path = Text(reference if "/" in reference else f"{here}/{reference}", reference.place)
+        path = full_path(reference)
         if self.load_workflow:
             self.load_workflow(path)
         self.find(reference, "workflow", lambda folder: folder.workflows)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from contextlib import aclosing
 
-from runtime.contracts.database import Database
+from runtime.contracts.database import Database, encoded
 from runtime.contracts.rows import Row
 from runtime.model.types import Kind
 from runtime.repository.migrations import stored_versions
@@ -58,14 +58,7 @@ async def load(database: Database, table: Table, chunks: Iterable[list[Row]]) ->
     info = await database.describe(table.name)
     columns = [info.column(name) for name in table.columns]
     for chunk in filter(None, chunks):
-        rows = [
-            tuple(
-                column.encode(value) if column.encode and value is not None else value
-                for column, value in zip(columns, row, strict=True)
-            )
-            for row in chunk
-        ]
-        await database.insert(info, columns, rows)
+        await database.insert(info, columns, [encoded(columns, row) for row in chunk])
 
 
 def parents_first(tables: Iterable[Table], created: Collection[str]) -> list[Table]:

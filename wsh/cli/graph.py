@@ -22,10 +22,11 @@ def graph(
     """Draw a mapping or a workflow as an SVG file that needs nothing else. Nothing is run."""
     from runtime.errors import UsageError
     from runtime.model.names import Names
-    from runtime.model.problems import unknown
-    from wsh.diagrams.mappings import mapping_diagram, plan_to_draw, sessions_by_mapping
+    from runtime.model.problems import Problems, unknown
+    from wsh.diagrams.mappings import mapping_diagram, plan_to_draw
     from wsh.diagrams.svg import draw
     from wsh.diagrams.workflows import workflow_diagram
+    from wsh.lineage.plans import sessions_by_mapping
 
     loaded = valid_project(project)
     mappings = Names(
@@ -35,7 +36,7 @@ def graph(
     )
     workflows = Names((each.path, each.definition) for each in loaded.workflows())
     if not workflow and (mapping := mappings.get(subject)):
-        use = next(iter(sessions_by_mapping(loaded).get(id(mapping), ())), None)
+        use = next(iter(sessions_by_mapping(loaded, Problems()).get(id(mapping), ())), None)
         diagram = mapping_diagram(subject, plan_to_draw(loaded, mapping, use))
     elif workflow or subject in workflows:
         diagram = workflow_diagram(subject, loaded.workflow(subject).definition)

@@ -12,8 +12,8 @@ from markupsafe import Markup
 from runtime.errors import UsageError
 from runtime.model.definitions import SessionTask
 from runtime.model.names import Names
-from runtime.model.problems import unknown
-from runtime.model.project import Folder
+from runtime.model.problems import Problems, unknown
+from runtime.model.project import Folder, full_path
 from runtime.model.workflows import Enclosing, WorkflowTask, Worklet
 from runtime.repository.roles import Role
 from runtime.repository.runs import History
@@ -22,10 +22,11 @@ from runtime.workflow.records import TaskRun
 from wsh.console.designs_details import Tracer, ports_of, settings_of
 from wsh.console.visit import Route, Visit
 from wsh.diagrams.diagram import Diagram
-from wsh.diagrams.mappings import mapping_diagram, plan_to_draw, sessions_by_mapping
+from wsh.diagrams.mappings import mapping_diagram, plan_to_draw
 from wsh.diagrams.svg import draw, stylesheet
 from wsh.diagrams.timings import duration, timings
 from wsh.diagrams.workflows import workflow_diagram
+from wsh.lineage.plans import sessions_by_mapping
 
 D = TypeVar("D")
 
@@ -46,7 +47,7 @@ async def mapping_page(visit: Visit) -> web.StreamResponse:
     project, query, folder = visit.hub.project, visit.request.query, _folder(visit)
     name, mapping = _named("mapping", visit.request.match_info["name"], folder.mappings)
     path = f"{folder.name}/{name}"
-    uses = sessions_by_mapping(project).get(id(mapping), [])
+    uses = sessions_by_mapping(project, Problems()).get(id(mapping), [])
     seen = [use for use in uses if visit.may(Role.VIEWER, use[0].folder.name)]
     run, tasks = await _run(visit, (workflow.path for workflow, _ in seen))
     ran = Names((task.path, task) for task in tasks)
@@ -115,11 +116,10 @@ async def workflow_page(visit: Visit) -> web.StreamResponse:
         if isinstance(task, Enclosing) and _may_open(visit, task):
             box.href = _address(visit, "workflows", path, worklet=task.task_name, **kept)
         elif isinstance(task, SessionTask):
-            owner, _, mapping = task.session.rpartition("/")
-            owner = owner or task.session.place.file.partition("/")[0]
+            mapping = full_path(task.session)
             of_run = {"run": str(run.id), "session": str(task.task_name)} if run else {}
-            if visit.may(Role.VIEWER, owner):
-                box.href = _address(visit, "mappings", f"{owner}/{mapping}", **of_run)
+            if visit.may(Role.VIEWER, mapping.partition("/")[0]):
+                box.href = _address(visit, "mappings", mapping, **of_run)
     return visit.page(
         "designs/workflow.html",
         path=path,

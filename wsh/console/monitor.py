@@ -7,17 +7,18 @@ from urllib.parse import quote
 from aiohttp import web
 
 from runtime.errors import UsageError
-from runtime.model.definitions import SessionTask
 from runtime.model.problems import unknown
+from runtime.model.project import full_path
 from runtime.repository.roles import Role
 from runtime.repository.runs import History
 from runtime.repository.runs_records import Run, stamp
 from runtime.workflow.records import Status, TaskRun
 from wsh.console import monitor_actions as actions
 from wsh.console.monitor_access import folder_of, named_run, named_workflow, visible_workflows
-from wsh.console.monitor_gantt import Span, duration, gantt
+from wsh.console.monitor_gantt import Span, gantt
 from wsh.console.monitor_page import FAILURES, page_of_runs, took
 from wsh.console.visit import Route, Visit
+from wsh.diagrams.timings import duration
 from wsh.runs.outline import MANY_TASKS, nested, notable, outermost
 
 Choice = TypeVar("Choice")
@@ -106,7 +107,7 @@ async def run_page(visit: Visit) -> web.StreamResponse:
         task_paths=dict.fromkeys(
             [*(each.path for each in tasks), *(str(each.task_name) for each in planned)]
         ),
-        mappings={str(each.task_name): _mapping_path(each) for each in sessions},
+        mappings={str(each.task_name): str(full_path(each.session)) for each in sessions},
         levels=_LEVELS,
         lines=lines[start:end],
         matches=len(lines),
@@ -167,12 +168,6 @@ def _number(visit: Visit, name: str) -> int:
     if not text.isdecimal() or len(text) > 18:
         raise UsageError(f"`{name}` in the address must be a whole number; correct or remove it")
     return int(text)
-
-
-def _mapping_path(task: SessionTask) -> str:
-    """As `Project.find` reads it: a bare name is in the folder where it is written."""
-    folder, _, name = task.session.rpartition("/")
-    return f"{folder or task.session.place.file.partition('/')[0]}/{name}"
 
 
 def _span(work: Run | TaskRun, lane: str, name: str, link: str, now: datetime) -> Span:

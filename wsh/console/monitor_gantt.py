@@ -88,18 +88,6 @@ def gantt(spans: Sequence[Span], now: datetime, zone: tzinfo, since: datetime | 
     return Gantt(rows, bars, [(round(place(at), 2), text) for at, text in _ticks(start, seconds, zone)])
 
 
-def duration(seconds: float) -> str:
-    if seconds < 0.9995:
-        return f"{max(seconds, 0) * 1000:.0f} ms"
-    if seconds < 59.95:
-        return f"{seconds:.1f} s"
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    if hours >= 24:
-        return f"{hours // 24} d {hours % 24} h"
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min {rest} s"
-
-
 def _ticks(start: datetime, seconds: float, zone: tzinfo) -> Iterator[tuple[datetime, str]]:
     """At round times of the local clock."""
     least = seconds / _MOST_TICKS

@@ -8,8 +8,8 @@ from aiohttp import web
 from runtime.repository.roles import Role
 from runtime.repository.runs_records import Run
 from runtime.workflow.records import Status, TaskRun
-from wsh.console.monitor_gantt import duration
 from wsh.console.visit import Visit
+from wsh.diagrams.timings import duration
 
 FAILURES = (Status.FAILED, Status.ABORTED, Status.SUSPENDED, Status.TERMINATED)
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from runtime.workflow.records import Status, TaskRun
-from wsh.console.monitor_gantt import duration
 from wsh.console.monitor_page import took
 from wsh.diagrams.diagram import Arrow, Box, Diagram
+from wsh.diagrams.timings import duration
 from wsh.plans.built import BuiltPlan
 
 

@@ -3,11 +3,11 @@
 from connectors.sql.dialects import MARIADB, MYSQL, POSTGRES
 from connectors.sql.oracle_dialect import ORACLE
 from connectors.sql.sqlserver_dialect import SQL_SERVER
-from runtime.contracts.database import DatabaseConnector
 from runtime.contracts.dialect import Dialect
 from runtime.errors import UsageError
 from runtime.model.problems import InvalidProjectError, unknown
 from runtime.model.project import Project
+from wsh.databases import connector_of
 
 _DIALECTS = {
     "sqlite": Dialect(name="sqlite"),
@@ -25,16 +25,10 @@ def dialect_named(name: str) -> Dialect:
     return _DIALECTS[name.lower()]
 
 
-def database_of(project: Project, connection: str) -> DatabaseConnector:
-    connector = project.connector(connection)
-    assert isinstance(connector, DatabaseConnector)
-    return connector
-
-
 def dialect_of(project: Project, connection: str) -> Dialect | None:
     """None where the URL cannot be read yet, or does not tell."""
     try:
-        schemes = database_of(project, connection).schemes
+        schemes = connector_of(project, connection).schemes
     except InvalidProjectError:
         return None
     return next((_DIALECTS[each] for each in schemes if each in _DIALECTS), None)

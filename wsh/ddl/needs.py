@@ -3,25 +3,23 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from types import SimpleNamespace
-from typing import cast
 
 from sqlglot.errors import SqlglotError
 
 from connectors.sql.table_names import split_table_name
 from connectors.sql.user_sql import UserSql
-from runtime.contracts.database import Database
 from runtime.contracts.dialect import Dialect
 from runtime.errors import UsageError
 from runtime.model.definitions import SessionTask
 from runtime.model.names import Names
 from runtime.model.problems import InvalidProjectError
-from runtime.model.project import Folder, FolderWorkflow, Project
+from runtime.model.project import Folder, FolderWorkflow, Project, full_path
 from runtime.model.tables import TableDefinition
 from runtime.model.types import DataType
 from runtime.workflow.ledgers import usual_occasion
 from runtime.workflow.planning import Occasion, plan_session
-from wsh.ddl.dialects import database_of, dialect_of
+from wsh.databases import connector_of
+from wsh.ddl.dialects import dialect_of
 from wsh.ddl.in_sql import Result, tables_in
 from wsh.ddl.sketch import Sketch
 from wsh.ddl.steps import Usage, noting
@@ -41,7 +39,7 @@ def needs_of(
     """Connects to nothing."""
     survey = _Survey(replace(project, registry=noting(project.registry)))
     for workflow, task in sessions:
-        folders = [project.folders[task.session.rpartition("/")[0] or workflow.folder.name], workflow.folder]
+        folders = [project.folders[full_path(task.session).partition("/")[0]], workflow.folder]
         for usage in _usages(survey.project, workflow, task, given):
             survey.add(usage, folders)
     return survey.finish()
@@ -81,7 +79,7 @@ class _Survey:
         name = str(self.project.connections.spelling(usage.connection))
         identity = name
         with suppress(InvalidProjectError):  # Its URL may need a secret that only a run has.
-            identity = database_of(self.project, name).identity(self.project.root)
+            identity = connector_of(self.project, name).identity(self.project.root)
         connection = self._connections.setdefault(identity, name)
         for column, type_ in usage.unplaced.items():
             owners = (each for each in usage.tables if column in self._declared_columns(each, folders))
@@ -154,5 +152,4 @@ def _key(connection: str, table: str) -> tuple[str, str]:
 
 def _texts(written: Iterable[UserSql | None], dialect: Dialect) -> list[str]:
     """As they would be sent, with NULL for each port."""
-    unconnected = cast(Database, SimpleNamespace(dialect=dialect.name, constant=dialect.constant))
-    return [sql for each in written if each for sql, _ in each.templates(unconnected, lambda _: "NULL")]
+    return [sql for each in written if each for sql in each.unbound(dialect)]

@@ -9,7 +9,7 @@ from runtime.contracts.dialect import Dialect
 from runtime.errors import WshError
 from runtime.model.project import Project
 from runtime.model.types import STRING, DataType, Kind
-from wsh.ddl.dialects import database_of
+from wsh.databases import connected
 from wsh.ddl.sketch import Sketch
 
 _PLAIN = re.compile(r"[A-Za-z_][A-Za-z0-9_$#]*")
@@ -39,9 +39,8 @@ def create_table(table: Sketch, dialect: Dialect, constraints: Sequence[str] = (
 
 async def create_missing(project: Project, connection: str, tables: list[Sketch]) -> list[tuple[str, bool]]:
     """For each table: its statement, and whether that was run."""
-    database = await database_of(project, connection).connect(project.root, project.time_zone)
     outcomes = []
-    try:
+    async with connected(project, connection) as database:
         for table in tables:
             statement, missing = create_table(table, database.rules), not await database.has_table(table.name)
             if missing:
@@ -51,8 +50,6 @@ async def create_missing(project: Project, connection: str, tables: list[Sketch]
                 except WshError as error:
                     raise type(error)(f"connection '{connection}': creating {table.name}: {error}") from None
             outcomes.append((statement, missing))
-    finally:
-        await database.close()
     return outcomes
 
 

@@ -5,8 +5,6 @@ from itertools import count
 
 from wsh.deployment.definitions import CONNECTION, FILE, Definition, Key, references
 
-CHOICES = ("rename", "replace", "reuse", "skip")
-
 
 def differs(one: Definition, other: Definition) -> bool:
     """Order counts, as that of a file's columns does."""

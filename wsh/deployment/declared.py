@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from runtime.model.document import Text
 from runtime.model.problems import Problems
-from runtime.model.project import Project
+from runtime.model.project import Project, full_path
 
 NAMED_BY = {
     "containers": ("container", "references"),
@@ -38,10 +38,7 @@ def unused_entries(project: Project) -> Problems:
     for section in project.sections_in_use():
         if (key := section.key) not in NAMED_BY:
             continue
-        named = {
-            (each if "/" in each else f"{each.place.file.partition('/')[0]}/{each}").casefold()
-            for each in texts_under(entries, NAMED_BY[key])
-        }
+        named = {full_path(each).casefold() for each in texts_under(entries, NAMED_BY[key])}
         for folder in folders:
             for name in folder.sections[key]:
                 assert isinstance(name, Text)

@@ -31,8 +31,6 @@ _LEFT = {"reuse": "the destination's own is used", "skip": "skipped: it or somet
 
 def install_bundle(path: Path, into: Path, on_conflict: str | None) -> list[dict[str, Any]]:
     """Gives a report of each object. Raises WshError, and then has changed nothing."""
-    if on_conflict not in (None, *conflicts.CHOICES):
-        raise UsageError(f"--on-conflict takes {', '.join(conflicts.CHOICES)}; choose one")
     installation = _Installation(read_bundle(path), Path(into).resolve())
     installation.decide(on_conflict)
     write_checked(installation.root, installation.changes)

@@ -2,24 +2,13 @@
 
 from runtime.engine.plan import Link, Plan
 from runtime.engine.session import Summary
-from runtime.model.definitions import Mapping, SessionTask
+from runtime.model.definitions import Mapping
 from runtime.model.problems import Problems
-from runtime.model.project import FolderWorkflow, Project
+from runtime.model.project import Project
 from runtime.workflow.planning import Occasion, check_mapping, plan_session
 from wsh.diagrams.diagram import Arrow, Box, Diagram
 from wsh.diagrams.timings import timings
-
-Use = tuple[FolderWorkflow, SessionTask]
-
-
-def sessions_by_mapping(project: Project) -> dict[int, list[Use]]:
-    """By the mapping's `id`."""
-    found: dict[int, list[Use]] = {}
-    for workflow in project.workflows():
-        for task in workflow.definition.sessions:
-            with Problems().collect():
-                found.setdefault(id(project.mapping(task.session)), []).append((workflow, task))
-    return found
+from wsh.lineage.plans import Use
 
 
 def plan_to_draw(project: Project, mapping: Mapping, use: Use | None) -> Plan:
@@ -36,7 +25,7 @@ def mapping_diagram(title: str, plan: Plan, summary: Summary | None = None) -> D
         name: Box(name, step.kind.replace("_", " "), [step.kind] if step.kind in ("source", "target") else [])
         for name, step in plan.steps.items()
     }
-    rows = {name.casefold(): count for name, count in row_counts(summary).items()}
+    rows = {name.casefold(): count for name, count in _row_counts(summary).items()}
     for name, box in boxes.items():
         if (count := rows.get(name.casefold())) is not None:
             box.figure = f"{count:,} row{'s' * (count != 1)}"
@@ -55,8 +44,8 @@ def mapping_diagram(title: str, plan: Plan, summary: Summary | None = None) -> D
     return Diagram(title, list(boxes.values()), arrows)
 
 
-def row_counts(summary: Summary | None) -> dict[str, int]:
-    """Older runs, and sessions that go row by row, have those of sources and targets only."""
+def _row_counts(summary: Summary | None) -> dict[str, int]:
+    """Sessions that go row by row have those of sources and targets only."""
     return {**summary.written, **summary.read, **summary.step_rows} if summary else {}
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import zeep
 
-from runtime.contracts.database import DatabaseConnector
 from runtime.model.project import Project
 from runtime.workflow.ledgers import stored_rejects
 from runtime.workflow.runner import RunOptions, WorkflowRun
+from wsh.databases import connected
 from wsh.examples.scratch import scratch_bank
 from wsh.hub.server import Hub
 
@@ -29,16 +29,11 @@ async def _load(project: Project) -> list[Scene]:
     feed = project.workflow("bank/card_feed")
     for workflow in (project.workflow("bank/load_customers"), feed, feed):
         await WorkflowRun(project, workflow, RunOptions(idle=0.1)).run()
-    connector = project.connector("dwh")
-    assert isinstance(connector, DatabaseConnector)
-    database = await connector.connect(project.root, project.time_zone)
-    try:
+    async with connected(project, "dwh") as database:
         loaded = await database.fetch(
             "SELECT trxn_id, acct_key, acct_nr, amount, fee FROM transactions JOIN accounts USING (acct_key)"
             " ORDER BY trxn_id"
         )
-    finally:
-        await database.close()
     rejects = await stored_rejects(project, [feed], limit=10)
     return [
         Scene(

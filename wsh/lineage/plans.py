@@ -9,19 +9,27 @@ from runtime.model.problems import Problems
 from runtime.model.project import FolderWorkflow, Project
 from runtime.workflow.planning import Occasion, check_mapping, plan_session
 
+Use = tuple[FolderWorkflow, SessionTask]
+
 
 class Planned(NamedTuple):
     mapping: str
     plan: Plan
 
 
-def planned_mappings(project: Project, problems: Problems) -> Iterator[Planned]:
-    """Once for each session, whose overrides may name other tables. Those with problems are left out."""
-    sessions: dict[int, list[tuple[FolderWorkflow, SessionTask]]] = {}
+def sessions_by_mapping(project: Project, problems: Problems) -> dict[int, list[Use]]:
+    """By the mapping's `id`."""
+    found: dict[int, list[Use]] = {}
     for workflow in project.workflows():
         for task in workflow.definition.sessions:
             with problems.collect():
-                sessions.setdefault(id(project.mapping(task.session)), []).append((workflow, task))
+                found.setdefault(id(project.mapping(task.session)), []).append((workflow, task))
+    return found
+
+
+def planned_mappings(project: Project, problems: Problems) -> Iterator[Planned]:
+    """Once for each session, whose overrides may name other tables. Those with problems are left out."""
+    sessions = sessions_by_mapping(project, problems)
     for folder in project.folders.values():
         for name, mapping in folder.mappings.items():
             for workflow, task in sessions.get(id(mapping), ()):

@@ -13,7 +13,7 @@ from runtime.model.directories import SESSION_PARAMETER
 from runtime.model.document import Text
 from runtime.model.names import Names
 from runtime.model.problems import DefinitionError, InvalidProjectError, Problems, unknown
-from runtime.model.project import Project
+from runtime.model.project import Project, full_path
 from runtime.model.types import DECIMAL, STRING, DataType, Kind
 from runtime.workflow.given import RunParameters
 from runtime.workflow.planning import Occasion, check_mapping, plan_session
@@ -75,10 +75,7 @@ class Bench:
         self.project = ProjectUnderTest(
             real.root, file, real.folders, registry_for_tests(real.registry), Problems()
         )
-        folder = test.mapping.place.file.partition("/")[0]
-        self.workflow, task = session_of(
-            real, test.mapping if "/" in test.mapping else f"{folder}/{test.mapping}"
-        )
+        self.workflow, task = session_of(real, full_path(test.mapping))
         unset = dict.fromkeys(["reject_files", "error_log", "partitions"])
         self.task = task.model_copy(update={**unset, "tracing": "terse"})
         arguments = tuple(Argument(str(name), str(value)) for name, value in test.case.parameters.items())

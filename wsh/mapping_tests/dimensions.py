@@ -2,7 +2,7 @@
 
 from connectors.sql.dimension.cache import DimensionCache
 from connectors.sql.dimension.step import Dimension
-from runtime.contracts.database import Database
+from runtime.contracts.database import Database, encoded
 from runtime.contracts.rows import Row
 from runtime.model.types import BIGINT, DATETIME, STRING, DataType
 
@@ -20,11 +20,4 @@ async def create_table(database: Database, name: str, columns: dict[str, DataTyp
     declared = (f"{database.quote(each)} {database.rules.type_name(columns[each])}" for each in columns)
     await database.execute(f"CREATE TABLE {database.quote(name)} ({', '.join(declared)})")
     table = await database.describe(name)
-    encoded = [
-        tuple(
-            column.encode(value) if column.encode and value is not None else value
-            for column, value in zip(table.columns, row, strict=True)
-        )
-        for row in rows
-    ]
-    await database.insert(table, table.columns, encoded)
+    await database.insert(table, table.columns, [encoded(table.columns, row) for row in rows])

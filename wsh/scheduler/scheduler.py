@@ -11,10 +11,11 @@ import structlog
 
 from runtime.errors import OutageError, WshError
 from runtime.model.project import FolderWorkflow, Project
+from runtime.repository.runs_records import AlreadyRunningError, Run
 from runtime.repository.schedules import Schedules, ScheduleState
 from runtime.workflow.continuous import ContinuousWorkflow
 from runtime.workflow.records import RunRequest, Status
-from wsh.runs.supervisor import AlreadyRunningError, Run, Supervisor
+from wsh.runs.supervisor import Supervisor
 from wsh.scheduler.timetable import GRACE, Timetable, timetables
 from wsh.scheduler.triggered import Triggered
 

@@ -10,8 +10,9 @@ import structlog
 
 from runtime.errors import UsageError, WshError
 from runtime.model.project import FolderWorkflow, Project
+from runtime.repository.runs_records import AlreadyRunningError
 from runtime.workflow.records import RunRequest, Status
-from wsh.runs.supervisor import AlreadyRunningError, Supervisor
+from wsh.runs.supervisor import Supervisor
 
 if TYPE_CHECKING:
     from wsh.topics.triggers import TopicTriggers

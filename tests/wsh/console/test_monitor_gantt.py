@@ -5,7 +5,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from runtime.workflow.records import Status
-from wsh.console.monitor_gantt import Span, duration, gantt
+from wsh.console.monitor_gantt import Span, gantt
+from wsh.diagrams.timings import duration
 
 NOON = datetime(2030, 3, 1, 12, tzinfo=UTC)
 

@@ -9,15 +9,10 @@ from contextlib import asynccontextmanager
 import pytest
 
 from runtime.repository.audit import read_trail
+from runtime.repository.runs_records import AlreadyRunningError, RunStateError, UnknownRunError
 from runtime.workflow.records import RunRequest, Status
-from wsh.runs.supervisor import (
-    AlreadyRunningError,
-    ParameterError,
-    RunStateError,
-    Supervisor,
-    UnknownRunError,
-    UnknownTaskError,
-)
+from wsh.runs.requests import ParameterError, UnknownTaskError
+from wsh.runs.supervisor import Supervisor
 
 # The gate says when it is reached, and holds the run between its sessions.
 BATCH = """

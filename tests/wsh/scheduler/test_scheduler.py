@@ -6,10 +6,10 @@ import pytest
 from typer.testing import CliRunner
 
 from runtime.errors import OutageError, UsageError
+from runtime.repository.runs_records import AlreadyRunningError, Run
 from runtime.workflow.records import Status
 from wsh.cli.schedule import app
 from wsh.hub.server import Hub
-from wsh.runs.supervisor import AlreadyRunningError, Run
 from wsh.scheduler import Scheduler
 
 MIDNIGHT = datetime(2030, 1, 1, tzinfo=UTC)
