@@ -30,8 +30,6 @@ class Body:
     name: str
     notes: Notes
     variables: Yaml = field(default_factory=dict)
-    serves: bool = False
-    """A session in it reads a service's input."""
     incomplete: bool = False
     """Something in it was refused, and fails."""
 
@@ -108,8 +106,7 @@ class Bodies:
         self._translated.add(Entry("session", body.definition.folder, path, notes))
         session = Session(self._library, definition, instance, self._relocate, notes)
         try:
-            keys, use = session.yaml(self._mappings, body.definition.folder, body.variables)
-            body.serves |= use.is_service
+            keys = session.yaml(self._mappings, body.definition.folder, body.variables)
         except RefusalError as error:
             notes.refuse(str(error))
             keys = stand_in(name, error)

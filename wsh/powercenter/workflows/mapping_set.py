@@ -29,15 +29,6 @@ class Use:
     def has(self, *keys: str) -> bool:
         return any(key in step for step in self.steps for key in keys)
 
-    @property
-    def is_service(self) -> bool:
-        return any("source" in step and "service" in step for step in self.steps)
-
-    @property
-    def is_batch(self) -> bool:
-        streams = any("source" in step and ("topic" in step or "queue" in step) for step in self.steps)
-        return not (streams or self.is_service)
-
 
 class MappingSet:
     def __init__(self, library: Library, translated: Translated) -> None:

@@ -21,7 +21,7 @@ _NOT_HONOURED = {
 }
 _CONTINUED = {
     "On Pre-Post SQL error": ("pre_sql", "post_sql"),
-    "On Stored Procedure error": ("procedure", "stored_procedure"),
+    "On Stored Procedure error": ("procedure",),
 }
 
 
@@ -29,14 +29,13 @@ def session_keys(settings: Mapping[str, str], use: Use, notes: Notes) -> Yaml:
     keys: Yaml = {}
     if yes(settings.get("Enable high precision")):
         keys["high_precision"] = True
-    if use.is_batch:
-        keys |= _max_errors(settings, notes) | _pushdown(settings, use) | _error_log(settings, notes)
-        if _has_table(use, "target"):  # Else the rows that a database refuses would be kept nowhere.
-            keys["reject_files"] = "$PMBadFileDir"
+    keys |= _max_errors(settings, notes) | _pushdown(settings, use) | _error_log(settings, notes)
+    if _has_table(use, "target"):  # Else the rows that a database refuses would be kept nowhere.
+        keys["reject_files"] = "$PMBadFileDir"
     keys |= _date_format(settings, notes)
     if tracing := _TRACING.get(letters(settings.get("Override tracing"))):
         keys["tracing"] = tracing
-    if letters(settings.get("Recovery Strategy")).startswith("restart") and not use.is_service:
+    if letters(settings.get("Recovery Strategy")).startswith("restart"):
         keys["recovery"] = "restart"
     overrides = dict(use.overrides)
     if yes(settings.get("Incremental Aggregation")):

@@ -55,7 +55,7 @@ class Session:
     relocate: bool
     notes: Notes
 
-    def yaml(self, mappings: MappingSet, folder: str, variables: Iterable[str]) -> tuple[Yaml, Use]:
+    def yaml(self, mappings: MappingSet, folder: str, variables: Iterable[str]) -> Yaml:
         """Its task in a workflow of `folder` that has these variables. Raises RefusalError."""
         session = self.definition.element
         name = (session if self.instance is None else self.instance).get("NAME", "")
@@ -71,13 +71,9 @@ class Session:
             keys["name"] = name
         keys |= parameter_file(settings.get("Parameter Filename"), self.relocate, self.notes)
         keys |= session_keys(settings, use, self.notes)
-        around = self._around(settings, use, list(variables))
-        if around and use.is_service:
-            self.notes.approximate(f"a service has no `{next(iter(around))}`; move it to another workflow")
-        else:
-            keys |= around
+        keys |= self._around(settings, use, list(variables))
         self._note_order_and_partitions(use)
-        return keys, use
+        return keys
 
     @property
     def _layers(self) -> list[Element]:

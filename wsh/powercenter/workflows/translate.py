@@ -47,7 +47,6 @@ def _run_alone(definition: Definition, mappings: MappingSet, translated: Transla
     use = mappings.use(definition, Layers(relocate=relocate), definition.name, notes)
     task = {"session": use.name} | session_keys({}, use, notes)
     body.take("session", use.name, notes)
-    body.serves = use.is_service
     _add_workflow(translated, body, task)
 
 
@@ -56,8 +55,7 @@ def _add_workflow(translated: Translated, body: Body, task: Yaml) -> None:
     folder, name = body.definition.folder, body.name
     while translated.find("workflow", folder, name):
         name += "_alone"
-    yaml: Yaml = {"service": {}} if body.serves else {}
-    translated.add(Entry("workflow", folder, name, body.notes, "workflows", yaml | {"tasks": [task]}))
+    translated.add(Entry("workflow", folder, name, body.notes, "workflows", {"tasks": [task]}))
 
 
 def _report_unused(library: Library, translated: Translated) -> None:

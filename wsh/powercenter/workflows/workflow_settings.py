@@ -1,19 +1,17 @@
-"""What a workflow has and a worklet has not: schedule, service, concurrency and suspension."""
+"""What a workflow has and a worklet has not: schedule, concurrency and suspension."""
 
 from wsdl.markup import Element
 from wsh.powercenter.library import Library, attributes
 from wsh.powercenter.workflows.actions import email
 from wsh.powercenter.workflows.bodies import Body
 from wsh.powercenter.workflows.schedules import schedule
-from wsh.powercenter.workflows.values import Yaml, no, number, parameter_file, yes
+from wsh.powercenter.workflows.values import Yaml, parameter_file, yes
 
 
 def workflow_keys(library: Library, body: Body, relocate: bool) -> Yaml:
     workflow = body.definition.element
     settings = attributes(workflow)
     keys = parameter_file(settings.get("Parameter Filename"), relocate, body.notes)
-    if body.serves:
-        return keys | {"service": _service(workflow, settings)}
     if yes(workflow.get("ISSERVICE")):
         body.notes.approximate("it is a web service, and no session reads a service's input; add `service`")
     keys |= _schedule(library, body)
@@ -26,20 +24,6 @@ def workflow_keys(library: Library, body: Body, relocate: bool) -> Yaml:
     if yes(workflow.get("SUSPEND_ON_ERROR")):
         keys |= {"suspend_on_error": True} | _suspension_email(library, body, settings)
     return keys
-
-
-def _service(workflow: Element, settings: dict[str, str]) -> Yaml:
-    keys: Yaml = {}
-    if (name := settings.get("Service Name", "").strip()) not in ("", workflow.get("NAME")):
-        keys["name"] = name
-    if (timeout := number(settings.get("Service Timeout", "60"))) != 60:
-        keys["timeout"] = f"{timeout}s"
-    flags = {
-        "protected": settings.get("Is Service Protected"),
-        "visible": settings.get("Is Service Visible"),
-        "runnable": workflow.get("ISRUNNABLESERVICE"),
-    }
-    return keys | {key: False for key, value in flags.items() if no(value)}
 
 
 def _named(library: Library, body: Body, tag: str, name: str) -> Element | None:
