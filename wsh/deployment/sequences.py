@@ -2,7 +2,11 @@
 
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from wsh.deployment.definitions import Definition, Key, steps_of
+
+_TRUTH = TypeAdapter(bool)
 
 
 def keep_numbers(incoming: dict[Key, Definition], present: dict[Key, Definition]) -> None:
@@ -25,7 +29,7 @@ def keep_numbers(incoming: dict[Key, Definition], present: dict[Key, Definition]
 
 
 def _keep(step: dict[str, Any], before: dict[str, Any]) -> None:
-    if step.get("reset") in ("true", "True", "TRUE", "yes"):
+    if _is_on(step.get("reset")):
         return  # It saves nothing, so `current` is part of its logic.
     if "current" in before:
         step["current"] = before["current"]
@@ -33,3 +37,10 @@ def _keep(step: dict[str, Any], before: dict[str, Any]) -> None:
         step["current"] = before.get("start", "1")
     else:
         step.pop("current", None)
+
+
+def _is_on(written: Any) -> bool:
+    try:
+        return _TRUTH.validate_python(written)
+    except ValidationError:
+        return False

@@ -12,6 +12,7 @@ from lxml import etree
 from runtime.errors import UsageError, WshError
 from runtime.model.document import Table, parse
 from runtime.model.problems import DefinitionError, Place
+from wsh.deployment.writing import replace_file
 from wsh.powercenter.exports import parse_xml
 from wsh.powercenter.library import Definition
 from wsh.powercenter.merge import Key, held_key
@@ -142,9 +143,4 @@ def write_files(root: Path, changes: Changes) -> None:
             path.unlink(missing_ok=True)
             continue
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}.new")
-        try:
-            draft.write_bytes(data)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        replace_file(path, data)

@@ -254,3 +254,12 @@ def test_the_churn_workflows_give_what_powercenter_wrote(shared, tmp_path, wsh):
         written = (tmp_path / "data/out" / expected.name).read_bytes().splitlines()
         lines = expected.read_bytes().splitlines()
         assert written == lines, expected.name
+
+
+def test_a_project_file_that_only_its_owner_may_read_stays_so(site):
+    site.root.mkdir()
+    (settings := site.root / "wsh.yaml").write_text("name: mine\n")
+    settings.chmod(0o600)
+    site.take(whole())
+    assert "connections" in settings.read_text()
+    assert settings.stat().st_mode & 0o777 == 0o600
