@@ -13,6 +13,7 @@ from runtime.workflow.context import ActionContext
 from wsh.plans.built import BuiltPlan
 from wsh.plans.refresh import PlanRoutes
 from wsh.plans.refresh_claims import Claim, claim_of, is_running, unfinished
+from wsh.plans.renames import refuse_restarted_sequences
 
 FIRST, LAST = "plan_start", "plan_end"
 IN_FULL = "$$PLAN_IN_FULL"
@@ -49,6 +50,7 @@ class StartPlan(Action):
                 return
             if context.notes.get("begun"):
                 raise WshError(f"this run was abandoned; start another with `wsh plan run {plan.path}`")
+            await refuse_restarted_sequences(context, plan, context.task.path.removesuffix(FIRST))
             opened = await self._begin(context, routes)
         if claim_of(opened.decided).shape != routes.shape:
             raise WshError(

@@ -1,28 +1,24 @@
 """What happens around the workflow of one task of a plan."""
 
-from contextlib import suppress
 from dataclasses import replace
 
-from runtime.engine.checkpoints import CHECKPOINT
-from runtime.errors import UsageError, WshError
-from runtime.model.names import Names
+from runtime.errors import WshError
 from runtime.model.options import Unchecked
 from runtime.model.tasks import Action
 from runtime.workflow.context import ActionContext
-from runtime.workflow.ledgers import open_ledger, usual_occasion
-from runtime.workflow.planning import Occasion, plan_session
 from runtime.workflow.records import Status, TaskRun
 from wsh.plans.built import BuiltPlan, BuiltTask, PlanTable
 from wsh.plans.refresh import PlanRoutes, wall_time, workflows_of
 from wsh.plans.refresh_actions import AGAIN, CLAIM
 from wsh.plans.refresh_claims import Claim, claim_of
 from wsh.plans.refresh_rules import Turn
+from wsh.plans.saved_state import LAST_REFRESH, PLAN_START, SavedState
 from wsh.plans.sql.actions import TaskActionKind, run_task_actions
 from wsh.plans.sql.definitions import chosen
 from wsh.plans.sql.tables import finish_table, prepare_table
 from wsh.plans.sql.work import TaskTable, Work
 
-MODE, LAST_REFRESH, PLAN_START = "$$PLAN_MODE", "$$LAST_REFRESH", "$$PLAN_START"
+MODE = "$$PLAN_MODE"
 PREPARE, FINISH = "prepare", "finish"
 LOADS = ("full", "incremental", "load")
 """The last is for a workflow that serves both modes."""
@@ -52,35 +48,27 @@ class Prepare(_Around):
             context.set(name, moment)
         if any(_is(context.earlier(name), Status.SUCCEEDED) for name in LOADS):
             return
-        undone = context.failed_before and chosen(self.task.actions.restart, full=duties.work.full)
+        restarts = chosen(self.task.actions.restart, full=duties.work.full)
+        is_first, undone = "prepared" not in context.notes, bool(context.failed_before and restarts)
         if undone:
             await duties.act("restart")
-        # Otherwise the workflow goes on from its last commit, and its rows must stay.
-        if undone or "prepared" not in context.notes:
-            await duties.act("preceding")
-        if "prepared" not in context.notes:
-            await self._forget_checkpoints(context)
+        if not (is_first or undone):  # The workflow goes on from its last commit, and its rows must stay.
+            return
+        await duties.act("preceding")
+        within = context.task.path.removesuffix(PREPARE)
+        sessions = [
+            each for each in context.workflow.definition.sessions if each.task_name.startswith(within)
+        ]
+        saved = SavedState(context, sessions, self.task.parameters)
+        # A watermark, or the checkpoint of an abandoned run, would pass over rows that the target has lost.
+        await saved.forget(checkpoints=is_first, values=bool(duties.work.full and self.task.full))
+        if "variables" in context.notes:
+            await saved.put_back(context.notes["variables"])
+        elif is_first and restarts:
+            await context.note("variables", await saved.variables())
+        if is_first:
             await duties.prepare_tables()
             await context.note("prepared", 1)
-
-    async def _forget_checkpoints(self, context: ActionContext) -> None:
-        """A session would skip the rows that an abandoned run committed, although they are truncated now."""
-        project, workflow, within = context.project, context.workflow, context.task.path.removesuffix(PREPARE)
-        for session in () if context.rehearsal else workflow.definition.sessions:
-            if not session.task_name.startswith(within):
-                continue
-            plan = plan_session(project, workflow, session, Occasion())
-            if plan.gate or plan.commit_interval:
-                with suppress(UsageError):  # A parameter may choose the database.
-                    given = Names[str](
-                        (name, context.text_of(name) or "") for name in (LAST_REFRESH, PLAN_START)
-                    )
-                    given.update(usual_occasion(project, workflow, session).given or {})
-                    given.update(self.task.parameters)
-                    plan = plan_session(project, workflow, session, Occasion(given))
-                async with open_ledger(project, workflow, session, plan) as ledger:
-                    if await ledger.database.has_table("wsh_state"):
-                        await ledger.forget_state(CHECKPOINT)
 
 
 class Finish(_Around):

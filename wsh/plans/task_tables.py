@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any, cast
@@ -14,25 +13,23 @@ from sqlglot.errors import SqlglotError
 from connectors.sql.table_names import split_table_name
 from runtime.contracts.database import Database
 from runtime.contracts.dialect import Dialect
-from runtime.engine.given_values import Given
 from runtime.engine.plan import Plan
 from runtime.errors import UsageError
 from runtime.model.definitions import Mapplet, SessionTask
 from runtime.model.directories import REFERENCE
 from runtime.model.document import Text
 from runtime.model.names import Names
-from runtime.model.problems import DefinitionError, InvalidProjectError
+from runtime.model.problems import DefinitionError
 from runtime.model.project import FolderWorkflow, Project
 from runtime.model.workflows import Enclosing, WorkflowTask
-from runtime.workflow.ledgers import usual_occasion
 from runtime.workflow.planning import Occasion, plan_session
 from wsh.ddl.dialects import dialect_of
 from wsh.ddl.in_sql import tables_in
 from wsh.ddl.steps import Usage, noting
 from wsh.plans.built import Role
+from wsh.plans.saved_state import given_to
 
 _PARAMETER = re.compile(r"\$+\w+")
-_A_DATE = "1900-01-01 00:00:00"
 _CHANGES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.TruncateTable)
 
 
@@ -109,7 +106,7 @@ class Survey:
         if mapping not in self._choosers:
             self._choosers[mapping] = sorted(self._choosing(session))
         choosers = self._choosers[mapping]
-        given = self._given(workflow, session, parameters) if choosers else None
+        given = given_to(self._project, workflow, session, parameters) if choosers else None
         key = mapping, *session.mapped_connections.items(), *(given.get(each) for each in choosers if given)
         if key not in self._mappings:
             try:
@@ -139,17 +136,6 @@ class Survey:
             name for part in parts for name, each in part.parameters.items() if each.fragment == "sql"
         )
         return {*_PARAMETER.findall(names), *fragments}
-
-    def _given(
-        self, workflow: FolderWorkflow, session: SessionTask, parameters: Mapping[str, str]
-    ) -> Names[str]:
-        """As in a run, with stand-ins for what only the run knows."""
-        given: Names[str] = Names((name, _A_DATE) for name in ("$$LAST_REFRESH", "$$PLAN_START"))
-        given.update(dict.fromkeys(session.assign_before, Given("", null=True)))
-        with suppress(UsageError, InvalidProjectError):  # An earlier task may write the parameter file.
-            given.update(usual_occasion(self._project, workflow, session).given or {})
-        given.update(parameters)
-        return given
 
     def _read(self, plan: Plan) -> Lineage:
         found = Lineage([], set(plan.named_connections), {each.casefold() for each in plan.parameters})

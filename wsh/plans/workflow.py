@@ -14,7 +14,8 @@ from wsh.plans.definitions import PlanDesign
 from wsh.plans.refresh import PlanRoutes, workflows_of
 from wsh.plans.refresh_actions import FIRST, IN_FULL, LAST, EndPlan, StartPlan
 from wsh.plans.refresh_claims import unfinished
-from wsh.plans.running import FINISH, LAST_REFRESH, MODE, PLAN_START, PREPARE, Finish, OnFailure, Prepare
+from wsh.plans.running import FINISH, MODE, PREPARE, Finish, OnFailure, Prepare
+from wsh.plans.saved_state import LAST_REFRESH, PLAN_START
 from wsh.plans.sql.definitions import chosen
 
 

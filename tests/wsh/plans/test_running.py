@@ -10,6 +10,7 @@ from runtime.repository.runs import History
 from runtime.repository.runs_records import Origin
 from runtime.workflow.records import RunRequest
 from runtime.workflow.runner import RunOptions
+from runtime.workflow.state import slots_of
 from wsh.catalog import REGISTRY
 from wsh.plans.built import find_plan
 from wsh.plans.refresh import reset_dates, standing
@@ -240,3 +241,92 @@ async def test_the_date_is_before_a_transaction_that_was_open_in_the_source(ware
         before = datetime.now(UTC) - timedelta(seconds=2)
         await start(warehouse)
     assert all(each.refreshed < before for each in (await now(warehouse)).tables)
+
+
+def edit(scratch, *changes):
+    text = (scratch.root / "f/plan.yaml").read_text()
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    scratch.write("f/plan.yaml", text)
+
+
+async def test_a_renamed_source_is_refused_until_its_sequence_is_set(warehouse):
+    async def rename(old, new, number):
+        edit(warehouse, (f"      {old}:", f"      {new}:"))
+        remedy = f"`wsh state set f/nightly/extract_{new}.load.extract keys={number}`"
+        with pytest.raises(WshError, match=remedy):
+            await start(warehouse)
+        assert (await now(warehouse)).unfinished_run is None
+        project = warehouse.load()
+        [slot] = slots_of(project, project.workflow("f/nightly"))
+        await slot.write(number, force=False)
+        await start(warehouse)
+
+    await set_up(warehouse)
+    numbered = "{expression: own, ports: {amount: NEXTVAL}}"
+    edit(
+        warehouse,
+        ("{filter: recent, condition: changed > $$LAST_REFRESH}", f"sequence: keys\n      - {numbered}"),
+    )
+    await start(warehouse)
+    await rename("east", "north", 3)
+    assert await facts(warehouse) == {1: 3, 2: 4}
+    await rename("north", "east", 5)
+    await start(warehouse)
+    assert await facts(warehouse) == {1: 7, 2: 8}
+
+
+def by_watermark(mapping, step):
+    return [
+        (f"  {mapping}:\n    ", f"  {mapping}:\n    variables: {{$$TOP: integer}}\n    "),
+        (
+            f"      - {step}",
+            "      - {filter: new, condition: id > $$TOP}\n"
+            "      - {expression: mark, ports: {top: 'SETMAXVARIABLE($$TOP, id)'}}\n"
+            f"      - {step}",
+        ),
+    ]
+
+
+async def forget_dates(scratch):
+    project = scratch.load()
+    await reset_dates(project, find_plan(project, "nightly"), [])
+
+
+async def test_a_full_load_starts_a_watermark_again(warehouse):
+    await set_up(warehouse)
+    edit(warehouse, *by_watermark("extract", "{target: stg"), ("changed > $$LAST_REFRESH", "id > 0"))
+    await start(warehouse)
+    await warehouse.sql("INSERT INTO orders VALUES (3, 30, NULL)")
+    await start(warehouse)
+    assert await warehouse.rows("SELECT id FROM stg") == [(3,)]
+    await forget_dates(warehouse)
+    await start(warehouse)
+    assert await facts(warehouse) == {1: 10, 2: 20, 3: 30}
+
+
+async def test_a_full_load_starts_an_incremental_aggregate_again(scratch):
+    await set_up(scratch)
+    total = "{aggregator: sums, group_by: id, incremental: true, ports: {amount: SUM(amount)}}"
+    edit(scratch, ("- {target: stg", f"- {total}\n      - {{target: stg"))
+    await start(scratch)
+    await forget_dates(scratch)
+    await start(scratch)
+    assert await facts(scratch) == {1: 10, 2: 20}
+
+
+async def test_a_restart_action_takes_a_watermark_back(scratch):
+    await set_up(scratch, ", restart: undo")
+    merge = "{target: fact, connection: dwh, table: fact, columns: [id, amount], rows"
+    edit(scratch, *by_watermark("merge", merge), ("DELETE FROM fact]", "DELETE FROM fact WHERE id = 4]"))
+    await start(scratch)
+    await scratch.sql("INSERT INTO orders VALUES (3, 30, '2999-01-01 00:00:00')")
+    await start(scratch)
+    await scratch.sql(
+        "INSERT INTO orders VALUES (4, 40, '2999-01-01 00:00:00')",
+        "UPDATE orders SET amount = 0 WHERE id = 3",
+    )
+    await fail(scratch)
+    await start(scratch)
+    assert await facts(scratch) == {1: 10, 2: 20, 3: 30, 4: 40}

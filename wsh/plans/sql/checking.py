@@ -6,11 +6,10 @@ from runtime.expressions.scope import Mistake
 from runtime.model.document import Text
 from runtime.model.names import Names
 from runtime.model.problems import Place, Problems, unknown
+from wsh.plans.saved_state import LAST_REFRESH, PLAN_START
 from wsh.plans.sql.blocks import template_of
 from wsh.plans.sql.definitions import ActionDesign, ActionUse, TableDesign, TaskActions
 from wsh.plans.sql.template import FUNCTIONS, spelling_of
-
-_ALWAYS_SET = ("$$LAST_REFRESH", "$$PLAN_START")
 
 
 def check_actions(
@@ -21,7 +20,7 @@ def check_actions(
     problems: Problems,
 ) -> None:
     """For one container. `parameters` are the names that it or a plan's source sets."""
-    known = [*parameters, *_ALWAYS_SET]
+    known = [*parameters, LAST_REFRESH, PLAN_START]
     functions: Names[list[tuple[ActionDesign, set[str]]]] = Names()
     for name, blocks in actions.items():
         functions[name] = [(block, _check_text(block, known, problems)) for block in blocks]

@@ -5,9 +5,8 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from runtime.model.names import Names
 from runtime.model.options import Duration, Name, OneOrMore, Options, PortType
-from runtime.model.problems import unknown
+from runtime.model.tables import check_columns
 
 DatabaseName = Literal["sqlite", "postgres", "mysql", "mariadb", "oracle", "sqlserver"]
 
@@ -151,18 +150,11 @@ class TableDesign(Options):
 
     @model_validator(mode="after")
     def _names_its_columns(self) -> Self:
-        columns: Names[None] = Names()
-        for name in self.columns:
-            if name in columns:
-                raise ValueError(f"column '{name}' is declared twice, since names ignore case; keep one")
-            columns[name] = None
         for name in self.indexes:
             if len(name.encode()) > 63:  # PostgreSQL would cut it short, and it would never be found again.
                 raise ValueError(f"the name of index '{name}' is over 63 bytes; shorten it")
         named = [*self.key, *self.required]
         named += (name for own, each in self.foreign_keys.items() for name in each.columns or [own])
         named += (name for each in self.indexes.values() for name in (*each.columns, *each.include))
-        for name in named:
-            if columns and name not in columns:
-                raise ValueError(unknown("column", name, columns))
+        check_columns(self.columns, named)
         return self
