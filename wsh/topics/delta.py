@@ -7,8 +7,9 @@ from runtime.errors import WshError
 from runtime.model.problems import unknown
 from runtime.model.types import DataType, Kind
 from wsh.topics.definitions import Delta
-from wsh.topics.store import Instance, PublishedTable, Store, safe_name
+from wsh.topics.store import Store
 from wsh.topics.store_drafts import Draft
+from wsh.topics.store_records import Instance, PublishedTable, safe_name
 from wsh.topics.store_tables import POSITION, StoredTable, stored_table, writing
 
 _LAST_LOAD = 2**62

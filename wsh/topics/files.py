@@ -3,17 +3,21 @@
 import asyncio
 import glob
 import hashlib
-from collections.abc import Iterator
+import json
+import os
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from connectors.files.staging import sync_directory
 from connectors.files.watch_directory import TEMPORARY_NAME, is_open_for_writing
 from runtime.contracts.database import Database, bind
 from runtime.errors import WshError
 from runtime.repository.topics import Catalog
-from wsh.topics.store import PublishedFile, Store
+from wsh.topics.store import Store
 from wsh.topics.store_drafts import Draft
+from wsh.topics.store_records import PublishedFile
 from wsh.topics.store_tables import writing
 
 CHUNK_BYTES = 64 << 10
@@ -40,6 +44,7 @@ class SourceFiles:
         self._directories = store.project.file.directories_at(self._root)
         self._pattern = pattern
         self._settle = settle
+        self._hidden = f".wsh-published-{_digest(store.project.name, publication)}-"
         self._copied: list[Source] = []
         self.unfinished: list[str] = []
         """New files that are still being written, and so are left for a later run."""
@@ -49,7 +54,7 @@ class SourceFiles:
         new = [
             path
             for path in await asyncio.to_thread(self._matches)
-            if not (path in known and await asyncio.to_thread(self._is_unchanged, known[path]))
+            if not (path in known and await asyncio.to_thread(self._is_there, known[path]))
         ]
         before = await asyncio.to_thread(self._closed_stamps, new)
         await asyncio.sleep(self._settle if new else 0)
@@ -69,10 +74,15 @@ class SourceFiles:
             await self._catalog.insert("wsh_topic_sources", publication=self._publication, **vars(source))
 
     async def delete_published(self) -> None:
-        """A file is forgotten once it is gone, so that the same one may be delivered again."""
-        for source in (await self._known()).values():
-            await asyncio.to_thread(self._delete, source)
+        """A file is forgotten once it is gone, so that the same one may be delivered again.
+
+        Until then it is only hidden: after a crash, that tells it from a later one with the same content.
+        """
+        known = (await self._known()).values()
+        for source in known:
+            await asyncio.to_thread(self._hide, source)
             await self._catalog.execute(_SOURCE, self._publication, source.path)
+        await asyncio.to_thread(self._delete_hidden, known)
 
     async def _known(self) -> dict[str, Source]:
         rows = await self._catalog.fetch(
@@ -81,12 +91,15 @@ class SourceFiles:
         )
         return {row[0]: Source(*row) for row in rows}
 
+    @property
+    def _glob(self) -> str:
+        return str(self._directories.path(self._pattern, lambda _: None)).replace("[", "[[]")
+
     def _matches(self) -> list[str]:
-        pattern = str(self._directories.path(self._pattern, lambda _: None)).replace("[", "[[]")
-        directory = Path(pattern.replace("[[]", "[")).parent
+        directory = Path(self._glob.replace("[[]", "[")).parent
         if not {"*", "?"} & set(str(directory)) and not directory.is_dir():
             raise WshError(f"there is no directory {directory}; create it, or correct `files`")
-        paths = sorted(filter(Path.is_file, map(Path, glob.glob(pattern))))  # noqa: PTH207
+        paths = sorted(filter(Path.is_file, map(Path, glob.glob(self._glob))))  # noqa: PTH207
         return [
             str(each.relative_to(self._root) if each.is_relative_to(self._root) else each)
             for each in paths
@@ -106,17 +119,30 @@ class SourceFiles:
         status = (self._root / path).stat()
         return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
-    def _is_unchanged(self, source: Source) -> bool:
+    def _hidden_path(self, source: Source) -> Path:
+        return (self._root / source.path).with_name(self._hidden + _digest(source.path, source.stamp))
+
+    def _is_there(self, source: Source) -> bool:
+        """Whether its path still has the file that was published."""
         with _explained("read", source.path):
+            if os.path.lexists(self._hidden_path(source)) or not (self._root / source.path).exists():
+                return False
             if self._stamp(source.path) == source.stamp:
                 return True
             with (self._root / source.path).open("rb") as file:
                 return hashlib.file_digest(file, "sha256").hexdigest() == source.digest
 
-    def _delete(self, source: Source) -> None:
-        if (path := self._root / source.path).exists() and self._is_unchanged(source):
+    def _hide(self, source: Source) -> None:
+        if self._is_there(source):
             with _explained("delete the published", source.path):
-                path.unlink()
+                sync_directory((self._root / source.path).replace(self._hidden_path(source)).parent)
+
+    def _delete_hidden(self, sources: Iterable[Source]) -> None:
+        """With those that a crash has left."""
+        left = glob.glob(str(Path(self._glob).with_name(f"{self._hidden}*")))  # noqa: PTH207
+        for path in {*map(self._hidden_path, sources), *map(Path, left)}:
+            with _explained("delete the published", str(path)):
+                path.unlink(missing_ok=True)
 
     async def _copy(
         self, database: Database, draft: Draft, number: int, path: str, stamp: str
@@ -133,6 +159,10 @@ class SourceFiles:
                 raise WshError(f"{path} changed while it was read; run it again, and raise `settle`")
         self._copied.append(Source(path, stamp, digest.hexdigest()))
         return PublishedFile(Path(path).name, size, digest.hexdigest(), number)
+
+
+def _digest(*texts: str) -> str:
+    return hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:16]
 
 
 @contextmanager

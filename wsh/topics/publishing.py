@@ -16,8 +16,10 @@ from wsh.topics.definitions import FolderPublication, FolderTopic
 from wsh.topics.delta import flag_rows
 from wsh.topics.files import SourceFiles
 from wsh.topics.publish_shapes import merged
-from wsh.topics.store import EventStatus, Instance, PublishedTable, Store, place_of, safe_name
+from wsh.topics.store import Store, place_of
 from wsh.topics.store_drafts import Draft, abandon, drafts, loads, open_draft, sweep
+from wsh.topics.store_events import EventStatus
+from wsh.topics.store_records import Instance, PublishedTable, safe_name
 from wsh.topics.store_tables import stored_table
 
 

@@ -11,8 +11,9 @@ from runtime.repository.runs_records import stamp
 from runtime.repository.runs_workers import is_held
 from wsh.topics.definitions import FolderTopic, publications, topics
 from wsh.topics.delta import baseline
-from wsh.topics.store import Instance, Store, open_store
+from wsh.topics.store import Store, open_store
 from wsh.topics.store_drafts import abandon, drafts, sweep
+from wsh.topics.store_records import Instance
 from wsh.topics.store_tables import stored_table, writing
 from wsh.topics.subscriptions import oldest_unconsumed
 

@@ -9,7 +9,8 @@ from runtime.model.document import Text
 from runtime.repository.subscriptions import Delivery, Progress, Subscribers
 from runtime.workflow.context import ActionContext
 from wsh.topics.definitions import find_topic, full_path
-from wsh.topics.store import Event, EventStatus, Store, open_store
+from wsh.topics.store import Store, open_store
+from wsh.topics.store_events import Event, EventStatus
 from wsh.topics.subscription_definitions import EventFilter, FolderRule
 from wsh.topics.subscription_stages import amend, delivery_of, run_stage
 

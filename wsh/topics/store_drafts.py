@@ -15,7 +15,8 @@ from runtime.model.names import Names
 from runtime.model.types import DataType, parse_type
 from runtime.repository.runs import History
 from runtime.repository.topics import Catalog
-from wsh.topics.store import EventStatus, Store
+from wsh.topics.store import Store
+from wsh.topics.store_events import EventStatus
 from wsh.topics.store_tables import stored_table, writing
 
 

@@ -66,6 +66,12 @@ class Instance:
         """Or files."""
         return sum(each.rows for each in self.tables) + len(self.files)
 
+    @property
+    def flagged_tables(self) -> dict[str, PublishedTable]:
+        """Under keys that are the same in each instance of its publication."""
+        series = f"{self.topic} {self.publication}"
+        return {f"{series} {each.name}".casefold(): each for each in self.tables if each.flag}
+
     def table(self, name: str) -> PublishedTable | None:
         return Names((each.name, each) for each in self.tables).get(safe_name(name))
 

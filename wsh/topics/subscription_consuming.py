@@ -9,12 +9,15 @@ from runtime.engine.parameters import path_filler
 from runtime.errors import FencedError, WshError
 from runtime.repository.subscriptions import Delivery, Progress, Subscribers, Turn
 from runtime.workflow.context import ActionContext
-from wsh.topics.store import EventStatus, Instance, PublishedTable, Store, open_store
+from wsh.topics.store import Store, open_store
+from wsh.topics.store_events import EventStatus
+from wsh.topics.store_records import Instance
 from wsh.topics.subscribe import consuming
 from wsh.topics.subscription_definitions import FolderSubscription
 from wsh.topics.subscription_files import deliver_files
 from wsh.topics.subscription_names import filled
-from wsh.topics.subscription_stages import amend, delivery_of, run_stage
+from wsh.topics.subscription_receipts import Receipts
+from wsh.topics.subscription_stages import amend, delivery_of, given_by, run_stage
 
 
 async def next_instances(
@@ -25,12 +28,6 @@ async def next_instances(
         each.path: next(iter(await store.instances(each.path, progress.position(each.path), 1)), None)
         for each in subscription.topics(store.project)
     }
-
-
-def _flagged_tables(instance: Instance) -> dict[str, PublishedTable]:
-    """Under their keys in `Progress.applied`."""
-    series = f"{instance.topic} {instance.publication}"
-    return {f"{series} {each.name}".casefold(): each for each in instance.tables if each.flag}
 
 
 async def consume(context: ActionContext, subscription: FolderSubscription) -> None:
@@ -77,14 +74,6 @@ class _Consumer:
 
     async def _begin(self, pending: dict[str, Instance | None]) -> None:
         progress, ready = self._turn.progress, list(filter(None, pending.values()))
-        for each in ready:
-            await self._refuse_stale_flags(each)
-            if position := progress.position(each.topic):
-                await self._lose(each.topic, range(position + 1, each.id))
-            elif each.id > 1:
-                self._context.log.warning(
-                    "starting at the oldest kept instance", topic=each.topic, instance=each.id
-                )
         first = ready[0]
         published = max(each.published for each in ready).astimezone(self._context.project.time_zone)
         facts = {
@@ -98,19 +87,38 @@ class _Consumer:
         instances = {topic: each.id if each else 0 for topic, each in pending.items()}
         newcomer = tuple(each.topic for each in ready if each.publication not in progress.publications)
         delivery = Delivery(uuid.uuid4().hex, facts, instances, newcomer=newcomer)
+        await self._refuse_stale_flags(delivery, [each for each in ready if each.flagged_tables])
+        for each in ready:
+            if position := progress.position(each.topic):
+                await self._lose(each.topic, range(position + 1, each.id))
+            elif each.id > 1:
+                self._context.log.warning(
+                    "starting at the oldest kept instance", topic=each.topic, instance=each.id
+                )
         await self._turn.save(replace(progress, delivery=delivery))
 
-    async def _refuse_stale_flags(self, instance: Instance) -> None:
-        """A restore takes the baseline back, and leaves the subscriber where it was."""
-        for key, table in _flagged_tables(instance).items():
-            if 0 < table.baseline < (applied := self._turn.progress.applied.get(key, 0)):
-                cause = (
-                    f"table {table.name} in instance {instance.id} of {instance.topic} has the changes since"
-                    f" instance {table.baseline}, but instance {applied} was consumed and a restore has lost it;"
-                    " empty the targets and rename the topic to start again"
-                )
-                await self._report(instance.topic, instance.id, EventStatus.ERROR, cause)
-                raise WshError(cause)
+    async def _receipts(self, delivery: Delivery) -> Receipts:
+        given = given_by(delivery, self._definition.parameters)
+        receipts = Receipts(self._context, self._store, self._subscription, given)
+        await receipts.read()
+        return receipts
+
+    async def _refuse_stale_flags(self, delivery: Delivery, instances: list[Instance]) -> None:
+        """A restore takes the baseline back, and leaves the targets where they were."""
+        if not instances:
+            return
+        receipts = await self._receipts(delivery)
+        for instance in instances:
+            for key, table in instance.flagged_tables.items():
+                applied = max(self._turn.progress.applied.get(key, 0), receipts.applied(instance, key))
+                if 0 < table.baseline < applied:
+                    cause = (
+                        f"table {table.name} in instance {instance.id} of {instance.topic} has the changes since"
+                        f" instance {table.baseline}, but instance {applied} was consumed and a restore has lost"
+                        " it; empty the targets and rename the topic to start again"
+                    )
+                    await self._report(instance.topic, instance.id, EventStatus.ERROR, cause)
+                    raise WshError(cause)
 
     async def _lose(self, topic: str, numbers: range) -> None:
         """Raises WshError, unless the subscription may skip them."""
@@ -156,8 +164,7 @@ class _Consumer:
                 before,
                 positions=before.positions | wanted,
                 publications=tuple(sorted({*before.publications, *(each.publication for each in instances)})),
-                applied=before.applied
-                | {key: each.id for each in instances for key in _flagged_tables(each)},
+                applied=before.applied | {key: each.id for each in instances for key in each.flagged_tables},
                 sequence=before.sequence + numbers,
                 delivery=None,
             )
@@ -173,9 +180,13 @@ class _Consumer:
                 await deliver_files(
                     context, self._store, turn, instances, definition.files_to, replace=definition.replace
                 )
+            receipts = await self._receipts(delivery)
             for stage, workflow in (("workflow", definition.workflow), ("after", definition.after)):
-                if workflow:
+                if workflow and receipts.cover(stage, instances):
+                    context.log.info("the targets have had this consumption", stage=stage)
+                elif workflow:
                     await run_stage(context, turn, stage, workflow, definition.parameters)
+                    await receipts.write(stage, instances)
         finally:
             consuming.reset(reading)
             path_filler.reset(naming)

@@ -13,7 +13,8 @@ from runtime.model.document import Text
 from runtime.repository.subscriptions import Turn
 from runtime.workflow.context import ActionContext
 from runtime.workflow.given import confined_path
-from wsh.topics.store import Instance, PublishedFile, Store
+from wsh.topics.store import Store
+from wsh.topics.store_records import Instance, PublishedFile
 from wsh.topics.subscription_names import filled
 from wsh.topics.subscription_stages import amend, delivery_of
 

@@ -30,6 +30,12 @@ async def amend(turn: Turn, **changes: Any) -> None:
     await turn.save(replace(turn.progress, delivery=replace(delivery_of(turn), **changes)))
 
 
+def given_by(delivery: Delivery, parameters: Mapping[Text, Text]) -> dict[str, str]:
+    """The delivery's facts are parameters too, as `$$TOPIC` is."""
+    facts = {f"$${name.upper()}": value for name, value in delivery.facts.items()}
+    return facts | {str(name): str(value) for name, value in parameters.items()}
+
+
 class _StageRecorder(Recorder):
     def __init__(self, turn: Turn, stage: str, run_id: int) -> None:
         delivery = delivery_of(turn)
@@ -65,12 +71,11 @@ class _StageRecorder(Recorder):
 async def run_stage(
     context: ActionContext, turn: Turn, stage: str, reference: Text, parameters: Mapping[Text, Text]
 ) -> None:
-    """Unless an earlier try has finished it. The delivery's facts are parameters too, as `$$TOPIC` is."""
+    """Unless an earlier try has finished it."""
     if stage in (delivery := delivery_of(turn)).done:
         return
     workflow = context.project.find_workflow(reference)
-    given = {f"$${name.upper()}": value for name, value in delivery.facts.items()}
-    given |= {str(name): str(value) for name, value in parameters.items()}
+    given = given_by(delivery, parameters)
     # Under a heading, a parameter that the workflow does not use is no mistake.
     arguments = tuple(Argument(name, value, "Global") for name, value in reversed(given.items()))
     options = RunOptions(request=RunRequest(arguments=arguments, trusted=False))

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from runtime.model.project import Project
 from runtime.repository.subscriptions import Subscribers
-from wsh.topics.store import Event, Store
+from wsh.topics.store import Store
+from wsh.topics.store_events import Event
 from wsh.topics.subscription_definitions import subscriptions
 
 

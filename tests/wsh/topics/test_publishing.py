@@ -8,6 +8,7 @@ import pytest
 from runtime.errors import WshError
 from runtime.repository.runs import History
 from runtime.repository.store import MAIN, open_apart
+from runtime.repository.topics import Catalog
 from tests.wsh.topics import publisher
 from wsh.backup.restoring import restore
 from wsh.backup.taking import back_up
@@ -326,6 +327,31 @@ async def test_a_crash_before_the_files_are_deleted_repeats_none(publishing, mon
     publishing.write("in/a.bin", "0123456789")
     await publishing.start()
     assert await publishing.ids() == [1, 2]
+
+
+@pytest.mark.parametrize("recover", [False, True])
+@pytest.mark.parametrize("forgotten", [False, True])
+async def test_a_file_that_comes_again_after_a_crash_in_its_deletion_is_published(
+    publishing, monkeypatch, forgotten, recover
+):
+    execute, arriving = Catalog.execute, publishing.root / "in/a.bin"
+
+    async def dying(catalog, sql, *values):
+        dies = "wsh_topic_sources" in sql and not arriving.exists()
+        count = await execute(catalog, sql, *values) if forgotten or not dies else 0
+        if dies:
+            raise WshError("died")
+        return count
+
+    passing_through(publishing, delete=True)
+    with monkeypatch.context() as patch, pytest.raises(WshError, match="died"):
+        patch.setattr(Catalog, "execute", dying)
+        await publishing.start()
+    arriving.write_text("0123456789")
+    await publishing.start(recover=recover)
+    await publishing.start()
+    assert (await contents(publishing))[1:] == [{"a.bin": b"0123456789"}]
+    assert [each.name for each in arriving.parent.iterdir()] == [".partial"]
 
 
 async def test_publications_at_once_get_an_id_each(anywhere):

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import shutil
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -12,6 +13,8 @@ from runtime.repository.runs_recorder import RecordedRun
 from runtime.repository.runs_records import Origin
 from runtime.repository.subscriptions import Turn
 from runtime.workflow.runner import RunOptions, WorkflowRun
+from wsh.backup.restoring import restore
+from wsh.backup.taking import back_up
 from wsh.cli.topic import app
 from wsh.scheduler import Scheduler
 from wsh.topics.store import open_store
@@ -124,6 +127,47 @@ async def test_a_run_overtaken_just_after_its_commit_is_not_repeated(either, mon
     await second[0]
     assert await loaded(either) == [(1, 1)]
     assert await statuses(either) == [(1, "complete")]
+
+
+async def lose_the_repository_after(scratch, *rows):
+    """Instance 1 is consumed before the backup, 2 and 3 after it. `rows` are published after it, and consumed."""
+    await scratch.sql(LOG)
+    await publish(scratch, "1,x")
+    await run(scratch, "s")
+    await publish(scratch, "2,x")
+    await publish(scratch, "3,x")
+    await back_up(scratch.load(), scratch.root / "backup.zip")
+    for row in rows:
+        await publish(scratch, row)
+    await run(scratch, "s")
+    shutil.rmtree(scratch.root / ".wsh")
+    await restore(scratch.load(), scratch.root / "backup.zip", resume=True)
+
+
+async def test_a_restored_repository_loads_nothing_that_the_target_has(warehouse):
+    define(warehouse, "after: post", more="workflows: {post: {tasks: [{command: c, run: echo x >> done}]}}")
+    await lose_the_repository_after(warehouse, "4,x", "5,x")
+    await publish(warehouse, "6,x")
+    await run(warehouse, "s")
+    assert await loaded(warehouse) == [(1, 1), (2, 2), (3, 3), (4, 4), (6, 4), (5, 5)]
+    assert len(warehouse.lines("done")) == 6
+    assert await statuses(warehouse) == [(each, "complete") for each in (1, 2, 3, 4)]
+
+
+async def test_a_target_that_is_restored_too_is_loaded_again(scratch):
+    define(scratch)
+    await lose_the_repository_after(scratch)
+    await scratch.sql("DELETE FROM log WHERE id > 1", "DELETE FROM wsh_state")
+    await run(scratch, "s")
+    assert await loaded(scratch) == [(1, 1), (2, 2), (3, 3)]
+
+
+async def test_flags_are_refused_for_a_target_that_is_ahead_of_the_restored_repository(scratch):
+    define(scratch, topic="{delta: {items: id}}")
+    await lose_the_repository_after(scratch, "4,x")
+    await publish(scratch, "5,x")
+    with pytest.raises(WshError, match="changes since instance 3, but instance 4 was consumed"):
+        await run(scratch, "s")
 
 
 async def test_files_are_numbered_and_a_failed_after_loads_nothing_again(scratch):
