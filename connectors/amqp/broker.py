@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import Field
 
+from connectors.tls import tls_context
 from runtime.contracts.sources import WHOLE, Broker, Message, Publisher, Share, Subscription
 from runtime.errors import RowError, WshError
 from runtime.model.options import Duration, Name, Size
@@ -78,8 +79,6 @@ class QueueBroker(Broker):
         return wire
 
     def _address(self, root: Path) -> "Address":
-        import ssl
-
         from connectors.amqp.address import Address
 
         plain, secure = self.schemes
@@ -96,12 +95,7 @@ class QueueBroker(Broker):
             raise invalid
         tls = None
         if url.scheme == secure:
-            try:
-                tls = ssl.create_default_context(cafile=root / self.ca_file if self.ca_file else None)
-                if self.cert_file:
-                    tls.load_cert_chain(root / self.cert_file, password="")
-            except OSError as error:
-                raise WshError(f"`ca_file` or `cert_file` is not a readable PEM file: {error}") from None
+            tls = tls_context(root, self.ca_file, self.cert_file)
         elif self.ca_file or self.cert_file:
             raise WshError(f"`ca_file` and `cert_file` need TLS; start the URL with {secure}://")
         user, password = url.username and unquote(url.username), unquote(url.password or "")

@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from connectors.remote.client import Client
 from connectors.remote.server import FileServer
-from runtime.errors import WshError
+from connectors.tls import tls_context
 from runtime.model.options import Name
 
 
@@ -32,16 +32,7 @@ class FtpServer(FileServer):
         return self
 
     async def client(self, root: Path) -> Client:
-        import ssl
-
         from connectors.ftp.client import FtpClient
 
-        if not self._encrypted:
-            return FtpClient(self.login, None)
-        try:
-            authorities = root / self.ca_file if self.ca_file else None
-            return FtpClient(
-                self.login, await asyncio.to_thread(ssl.create_default_context, cafile=authorities)
-            )
-        except OSError as error:
-            raise WshError(f"cannot load `ca_file` ({error.strerror}); name a PEM file") from None
+        tls = await asyncio.to_thread(tls_context, root, self.ca_file) if self._encrypted else None
+        return FtpClient(self.login, tls)

@@ -3,17 +3,16 @@
 import re
 from base64 import b64encode
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from ssl import SSLContext
+from typing import Literal, Self
 from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, model_validator
 
+from connectors.tls import tls_context
 from runtime.contracts.connector import Connector
-from runtime.errors import RowError, WshError
+from runtime.errors import RowError
 from runtime.model.options import Duration, Name, OneOrMore, Size
-
-if TYPE_CHECKING:
-    from ssl import SSLContext
 
 _PORTS = {"http": 80, "https": 443}
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
@@ -129,17 +128,5 @@ class HttpServer(Connector):
             text = text.replace(secret, "***")
         return text
 
-    def tls(self, root: Path) -> "SSLContext":
-        import ssl
-
-        key = "`ca_file`"
-        try:
-            context = ssl.create_default_context(cafile=root / self.ca_file if self.ca_file else None)
-            if self.cert_file:
-                key = "`cert_file` and its key"
-                private = root / self.key_file if self.key_file else None
-                # With no password at all, OpenSSL would ask for one at the terminal.
-                context.load_cert_chain(root / self.cert_file, private, self.key_password or "")
-        except OSError as error:
-            raise WshError(f"cannot load {key} ({error.strerror}); check the PEM file") from None
-        return context
+    def tls(self, root: Path) -> SSLContext:
+        return tls_context(root, self.ca_file, self.cert_file, self.key_file, self.key_password or "")

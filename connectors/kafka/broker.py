@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from connectors.tls import tls_context
 from runtime.contracts.sources import WHOLE, Broker, Message, Publisher, Share, Subscription
 from runtime.errors import RowError, WshError
 from runtime.model.options import Size
 
 if TYPE_CHECKING:
-    from ssl import SSLContext
-
     from connectors.kafka.cluster import Cluster
 
 _ADDRESS = re.compile(r"\s*(?:([\w.-]+)|\[([0-9a-fA-F:.]+)\])(?::(\d{1,5}))?\s*")
@@ -115,28 +114,12 @@ class Kafka(Broker):
         if not _TOPIC.fullmatch(topic):
             raise WshError(f"'{topic}' is not a Kafka topic; use up to 249 letters, digits, '.', '_' and '-'")
         encrypted = bool(self.ca_file or self.cert_file or self.user) if self.tls is None else self.tls
-        context = await asyncio.to_thread(self._tls_context, root) if encrypted else None
+        files = self.ca_file, self.cert_file, self.key_file
+        context = (
+            await asyncio.to_thread(tls_context, root, *files, self.key_password or "") if encrypted else None
+        )
         mechanism = self.sasl.upper() if self.user else None
         return Cluster(self._addresses(), Access(context, mechanism, self.user, self.password))
-
-    def _tls_context(self, root: Path) -> "SSLContext":
-        import ssl
-
-        try:
-            context = ssl.create_default_context(cafile=root / self.ca_file if self.ca_file else None)
-        except OSError as error:
-            raise WshError(f"Kafka: cannot load `ca_file` ({error.strerror}); name a PEM file") from error
-        if self.cert_file:
-            key = root / self.key_file if self.key_file else None
-            try:
-                # With no password at all, OpenSSL would ask for one on the terminal.
-                context.load_cert_chain(root / self.cert_file, key, self.key_password or "")
-            except OSError as error:
-                raise WshError(
-                    f"Kafka: cannot load the client certificate ({error.strerror}); check that `cert_file` "
-                    "and `key_file` are PEM files that belong together, and check `key_password`"
-                ) from error
-        return context
 
     def _addresses(self) -> list[tuple[str, int]]:
         addresses = []

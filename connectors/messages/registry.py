@@ -1,13 +1,14 @@
 """The `registry+http://` connection, and the part of Confluent's REST API that formats use."""
 
+import base64
 import json
-import ssl
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from pydantic import Field
 
+from connectors.tls import tls_context
 from runtime.contracts.connector import Connector
 from runtime.errors import OutageError, WshError
 from runtime.model.options import Duration
@@ -78,8 +79,6 @@ class SchemaRegistry(Connector):
         raise WshError(f"{place} answered {status}, but not as a registry does; check the connection's URL")
 
     async def _exchange(self, root: Path, path: str, body: Any) -> tuple[int, bytes, str]:
-        import base64
-
         import aiohttp
         from yarl import URL
 
@@ -90,10 +89,7 @@ class SchemaRegistry(Connector):
             raise WshError(
                 "the schema registry's URL is not valid; write registry+https://host:port"
             ) from None
-        try:
-            trust = ssl.create_default_context(cafile=root / self.ca_file) if self.ca_file else True
-        except OSError as error:
-            raise WshError(f"cannot read {self.ca_file}: {error.strerror}; check `ca_file`") from None
+        trust = tls_context(root, self.ca_file) if self.ca_file else True
         place = f"the schema registry at {bare.origin()}"
         headers = {"Accept": _MEDIA_TYPE, "Content-Type": _MEDIA_TYPE}
         if user := self.user or url.user:

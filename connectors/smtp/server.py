@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, model_validator
 
+from connectors.tls import tls_context
 from runtime.contracts.mail import MailServer, addresses
 from runtime.errors import WshError
 from runtime.model.options import Duration, Name
@@ -54,16 +55,11 @@ class SmtpServer(MailServer):
         return self.user or unquote(url.username or ""), self.password or unquote(url.password or "")
 
     async def send(self, message: "EmailMessage", recipients: list[str], root: Path) -> None:
-        import ssl
         from email.utils import make_msgid
 
         import aiosmtplib
 
-        try:
-            authorities = root / self.ca_file if self.ca_file else None
-            trust = await asyncio.to_thread(ssl.create_default_context, cafile=authorities)
-        except OSError as error:
-            raise WshError(f"cannot load `ca_file` ({error.strerror}); name a PEM file") from None
+        trust = await asyncio.to_thread(tls_context, root, self.ca_file)
         url, (user, password), (sender,) = urlsplit(self.url), self._login, addresses(self.sender)
         encrypted = url.scheme == "smtps"
         message["From"], message["Message-ID"] = sender, make_msgid(domain=sender.domain)

@@ -55,7 +55,8 @@ class Login:
         try:
             context = ssl.create_default_context(cafile=self.ca)
             if self.certificate:
-                context.load_cert_chain(self.certificate)
+                # With no password at all, OpenSSL would ask for one at the terminal.
+                context.load_cert_chain(self.certificate, password="")
         except OSError as error:
             raise WshError(f"{self}: {error}; check the files in `tls_ca` and `tls_certificate`") from None
         if not self.verified:
