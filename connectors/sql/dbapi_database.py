@@ -265,15 +265,19 @@ class DbapiDatabase(Database):
         return count
 
     def _insert(self, table: TableInfo, columns: Sequence[TableColumn], rows: list[Row]) -> None:
-        names = ", ".join(self.quote(column.name) for column in columns)
-        marks = f"({', '.join([PARAM] * len(columns))})"
         most = max(1, min(self.rules.rows_an_insert, self.max_parameters // len(columns)))
         for start in range(0, len(rows), most):
             part = rows[start : start + most]
-            sql = self.rules.insert.format(
-                table=table.name, columns=names, rows=", ".join([marks] * len(part))
-            )
+            sql = self._insert_statement(table, columns, len(part))
             self._count(sql, [value for row in part for value in row])
+
+    def _insert_statement(self, table: TableInfo, columns: Sequence[TableColumn], count: int) -> str:
+        names = ", ".join(self.quote(column.name) for column in columns)
+        marks = f"({', '.join(map(self._insert_mark, columns))})"
+        return self.rules.insert.format(table=table.name, columns=names, rows=", ".join([marks] * count))
+
+    def _insert_mark(self, column: TableColumn) -> str:
+        return PARAM
 
     def _begin(self) -> None:
         self._free_connection()
@@ -311,14 +315,10 @@ class DbapiDatabase(Database):
             raise
 
     def _transaction_is_alive(self) -> bool:
-        try:
-            return not self.rules.transaction_is_alive or self._rows(self.rules.transaction_is_alive) == [
-                (1,)
-            ]
-        except OutageError:
-            return False
-        except self.driver_errors:
-            return False
+        query = self.rules.transaction_is_alive
+        with suppress(OutageError, *self.driver_errors):
+            return not query or self._rows(query) == [(1,)]
+        return False
 
     def _candidates(self, table: str) -> tuple[Name, list[Name]]:
         schema, name = split_name(table, self.rules)

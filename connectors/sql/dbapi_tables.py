@@ -1,15 +1,13 @@
-"""What the catalogs of MySQL and ODBC have in common."""
+"""Tables and their names, as the catalogs of several servers describe them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta
-from typing import Any
 
+from connectors.sql.roundings import Rounding
 from connectors.sql.table_names import split_table_name
 from connectors.sql.tables import SqlTable
 from runtime.contracts.database import ForeignKey
 from runtime.contracts.dialect import Dialect
-from runtime.errors import RefusedError
 
 Name = tuple[str, str]
 """A schema and a table."""
@@ -17,7 +15,7 @@ Name = tuple[str, str]
 
 @dataclass(frozen=True, kw_only=True)
 class CatalogTable(SqlTable):
-    roundings: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+    roundings: Mapping[str, Rounding] = field(default_factory=dict)
     """By column, what comes back for a value that has the column's port type."""
     unwritable: str = ""
     """Why no session may write to it."""
@@ -62,24 +60,3 @@ def foreign_keys(links: Iterable[tuple[str, str, str, str]]) -> tuple[ForeignKey
         ForeignKey(tuple(own for own, _ in each), parent, tuple(theirs for _, theirs in each))
         for (_, parent), each in pairs.items()
     )
-
-
-def whole_day(value: datetime) -> date:
-    if value.time() != time.min:
-        raise RefusedError(
-            f"a date column would lose the time of {value}; TRUNC it or use a timestamp column"
-        )
-    return value.date()
-
-
-def time_rounding(digits: int) -> Callable[[datetime], datetime]:
-    """Some servers round a fraction of a second and some cut it, so it is rounded before they see it."""
-    unit: int = 10 ** (6 - digits)
-
-    def rounded(value: datetime) -> datetime:
-        try:
-            return value + timedelta(microseconds=unit // 2 - (value.microsecond + unit // 2) % unit)
-        except OverflowError:  # the end of 9999, which stands for "no end"
-            return value.replace(microsecond=value.microsecond // unit * unit)
-
-    return rounded

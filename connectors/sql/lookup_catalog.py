@@ -1,7 +1,6 @@
 """What a lookup must know of a table beyond its columns' types."""
 
 import re
-import struct
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,6 +8,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from connectors.sql.dbapi_tables import CatalogTable
+from connectors.sql.postgres_catalog import declared_types
+from connectors.sql.roundings import Rounding, canonical_uuid, single_precision, unpadded
 from runtime.contracts.database import PARAM, Database, TableColumn, TableInfo, bind
 from runtime.expressions.casts import converter
 from runtime.expressions.settings import Settings
@@ -21,9 +22,6 @@ _IS_PLAIN = {
     "mysql": "SELECT 1 FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND engine = 'InnoDB'"
     " AND table_schema = DATABASE() AND CONCAT('`', table_schema, '`.`', table_name, '`') = BINARY ?",
 }
-_DECLARED = bind(
-    "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = to_regclass(?) AND attname = ?"
-)
 _POSTGRES_EPOCH = datetime(2000, 1, 1)
 
 
@@ -64,21 +62,20 @@ async def stored_form(
     """What a value would be when written to the column and read back."""
     convert = converter(ANY, column.type, replace(settings, repairs=Counter()))  # The target counts repairs.
     change = table.roundings.get(column.name) if isinstance(table, CatalogTable) else None
-    if database.dialect == "postgres":
-        [(declared,)] = await database.fetch(_DECLARED, table.name, column.name)
-        change = _postgres_change(declared)
+    if change is None and database.dialect == "postgres":
+        change = _postgres_change((await declared_types(database, table))[column.name])
     if change is None:
         return convert
     return lambda value: None if value is None else change(convert(value))
 
 
-def _postgres_change(declared: str) -> Callable[[Any], Any] | None:
+def _postgres_change(declared: str) -> Rounding | None:
     if declared == "real":
-        return lambda value: struct.unpack("f", struct.pack("f", value))[0]
+        return single_precision
     if declared == "uuid":
-        return str.lower
-    if padded := re.fullmatch(r"character\((\d+)\)", declared):
-        return lambda value: value.ljust(int(padded[1]))
+        return canonical_uuid
+    if declared.startswith("character("):
+        return unpadded
     if rounded := re.match(r"timestamp\((\d)\)", declared):
         unit = timedelta(microseconds=10 ** (6 - int(rounded[1])))
 

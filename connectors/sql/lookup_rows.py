@@ -56,9 +56,8 @@ class SqlRows(LookupSource):
         database = self._database = await session.database(self._connection)
         table = self._table = await database.describe(self._table_name) if self._table_name else None
         self.name = table.name if table else "query"
-        query, condition = self._query.statements(database), self._condition.statements(database)
-        self._values = tuple(value for _, values in (*query, *condition) for value in values)
-        self._conditions = [f"({sql})" for sql, _ in condition]
+        query = self._query.templates(database)
+        self._conditions = [f"({sql})" for sql, _ in self._condition.templates(database)]
         if query:
             self._from = f"({query[0][0]}) q"
             self._columns = [f"q.{_spelled(name, query[0][0], database)}" for name in self._names]
@@ -70,19 +69,14 @@ class SqlRows(LookupSource):
     @property
     def definition(self) -> Row:
         session = self._session
-        return (
-            self._connector().identity(session.root),
-            str(session.settings.time_zone),
-            self._select(),
-            *self._values,
-        )
+        return (self._connector().identity(session.root), str(session.settings.time_zone), self._select())
 
     async def all_rows(self, *, aside: bool = False) -> AsyncGenerator[list[Row], None]:
         session, database = self._session, self._database
         if aside:
             database = await self._connector().connect(session.root, session.settings.time_zone)
         try:
-            async with aclosing(database.stream(self._select(), *self._values, size=BATCH_ROWS)) as batches:
+            async with aclosing(database.stream(self._select(), size=BATCH_ROWS)) as batches:
                 async for rows in batches:
                     yield rows
         finally:
@@ -153,7 +147,7 @@ class SqlRows(LookupSource):
             alternative = " AND ".join(f"{key.sql} = {key.mark}" for key in given)
             conditions = [*conditions, f"({' OR '.join([alternative] * len(wanted))})"]
         values = (value for key in wanted for value in key)
-        return await self._database.fetch(self._select(*conditions), *self._values, *values)
+        return await self._database.fetch(self._select(*conditions), *values)
 
     async def _key(self, place: int) -> _Key | None:
         """None leaves the comparison to the lookup's index."""
@@ -164,7 +158,7 @@ class SqlRows(LookupSource):
             column = self._stored_column(place)
         else:
             # A query's columns have no declared types, so one of its values tells.
-            sampling = self._database.stream(self._select(f"{sql} IS NOT NULL"), *self._values, size=1)
+            sampling = self._database.stream(self._select(f"{sql} IS NOT NULL"), size=1)
             async with aclosing(sampling):
                 sample = await anext(sampling, None)
             if not sample:

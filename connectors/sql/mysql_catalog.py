@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from connectors.sql.dbapi_tables import CatalogTable, Name, foreign_keys, qualified, time_rounding, whole_day
+from connectors.sql.dbapi_tables import CatalogTable, Name, foreign_keys, qualified
+from connectors.sql.roundings import Rounding, time_rounding, unpadded, whole_day
 from runtime.contracts.database import TableColumn, bind
 from runtime.contracts.dialect import Dialect
 from runtime.contracts.rows import Row
@@ -87,13 +88,13 @@ class Declared(NamedTuple):
         narrow = self.charset == "latin1" or self.charset in _HIGHEST_CHARACTER
         return TableColumn(self.name, type_, self._in_charset if narrow else None)
 
-    def rounding(self) -> Callable[[Any], Any] | None:
+    def rounding(self) -> Rounding | None:
         if self.base in ("datetime", "timestamp") and self.fraction < 6:
             return time_rounding(self.fraction)
         if self.base in ("float", "double") and self.scale is not None:
             return lambda value: round(value, self.scale)
-        by_type: dict[str, Callable[[Any], Any]] = {
-            "char": lambda text: text.rstrip(" "),
+        by_type: dict[str, Rounding] = {
+            "char": unpadded,
             "binary": lambda data: data.ljust(self.length, b"\0"),
             "float": lambda value: float(f"{value:.6g}"),
             "uuid": str.lower,

@@ -1,12 +1,12 @@
 """Describes a table through ODBC's catalog functions."""
 
-import struct
 from collections.abc import Callable
 from typing import Any
 
 import pyodbc  # type: ignore[import-not-found]
 
-from connectors.sql.dbapi_tables import CatalogTable, Name, foreign_keys, qualified, time_rounding, whole_day
+from connectors.sql.dbapi_tables import CatalogTable, Name, foreign_keys, qualified
+from connectors.sql.roundings import Rounding, single_precision, time_rounding, whole_day
 from runtime.contracts.database import TableColumn
 from runtime.contracts.dialect import Dialect
 from runtime.model.types import (
@@ -74,12 +74,12 @@ def table_column(row: Any) -> TableColumn:
     return TableColumn(name, type_, _rounding(row) if type_ is DATETIME else None)
 
 
-def _rounding(row: Any) -> Callable[[Any], Any] | None:
+def _rounding(row: Any) -> Rounding | None:
     code, size, scale = row[4], row[6], row[8]
     if code == pyodbc.SQL_TYPE_TIMESTAMP and scale is not None and 0 <= scale < 6:
         return time_rounding(scale)
     if code == pyodbc.SQL_REAL:
-        return lambda value: struct.unpack("f", struct.pack("f", value))[0]
+        return single_precision
     if code in _PADDED and size:
         return lambda text: text.ljust(size)
     return None

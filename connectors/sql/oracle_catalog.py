@@ -6,9 +6,10 @@ from datetime import datetime
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from connectors.sql.dbapi_tables import foreign_keys
 from connectors.sql.table_names import quote, split_table_name
 from connectors.sql.tables import SqlTable
-from runtime.contracts.database import PARAM, Database, ForeignKey, Routine, TableColumn, bind
+from runtime.contracts.database import PARAM, Database, Routine, TableColumn, bind
 from runtime.contracts.rows import Row
 from runtime.errors import RefusedError, WshError
 from runtime.model.problems import unknown
@@ -101,16 +102,17 @@ async def describe_table(database: Database, table: str, server: str) -> SqlTabl
         known = [name for (name,) in await database.fetch(NEIGHBOURS, split_table_name(table)[0])]
         raise WshError(f"{server}: {unknown('table', table, known)} (create it or correct the name)")
     columns, keys = await database.fetch(COLUMNS, *found), await database.fetch(KEYS, *found)
-    foreign_keys = []
-    for _, group in groupby((key for key in keys if key[1] == "R" and key[4]), key=lambda key: key[0]):
-        _, _, own, owners, parents, theirs = zip(*group, strict=True)
-        foreign_keys.append(ForeignKey(own, _qualified(owners[0], parents[0]), theirs))
+    parents = foreign_keys(
+        (key, _qualified(owner, parent), own, theirs)
+        for key, kind, own, owner, parent, theirs in keys
+        if kind == "R" and parent
+    )
     return SqlTable(
         _qualified(*found),
         tuple(table_column(*column[:5]) for column in columns),
         tuple(key[2] for key in keys if key[1] == "P"),
-        frozenset(key.table for key in foreign_keys),
-        tuple(foreign_keys),
+        frozenset(key.table for key in parents),
+        parents,
         required=tuple(column[0] for column in columns if column[5]),
     )
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from connectors.sql.postgres_types import can_copy, table_column
 from connectors.sql.table_names import quote, split_table_name
 from connectors.sql.tables import SqlTable
-from runtime.contracts.database import Database, ForeignKey, bind
+from runtime.contracts.database import Database, ForeignKey, TableInfo, bind
 from runtime.contracts.rows import Row
 from runtime.errors import WshError
 from runtime.model.problems import unknown
@@ -37,6 +37,10 @@ _COLUMNS = bind("""
     SELECT attname, typname, typcategory::text, modifier, format_type(type, -1)
     FROM typed JOIN pg_type ON oid = type WHERE typtype <> 'd' ORDER BY attnum
 """)
+_DECLARED = bind(
+    "SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute"
+    " WHERE attrelid = (?::text)::regclass AND attnum > 0"
+)
 _PRIMARY_KEY = bind("""
     SELECT attname FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
     WHERE conrelid = ? AND contype = 'p' ORDER BY array_position(conkey, attnum)
@@ -131,6 +135,11 @@ async def describe_table(database: Database, table: str, server: str) -> Postgre
         ),
         entangled=await database.fetch(_ENTANGLED, oid, oid) == [(1,)],
     )
+
+
+async def declared_types(database: Database, table: TableInfo) -> dict[str, str]:
+    """By column, with their lengths and precisions."""
+    return dict(await database.fetch(_DECLARED, table.name))
 
 
 def _qualified(schema: str, relation: str) -> str:

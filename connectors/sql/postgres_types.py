@@ -6,6 +6,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 
+from connectors.sql.roundings import whole_day
 from runtime.contracts.database import TableColumn
 from runtime.contracts.rows import Row
 from runtime.errors import RefusedError, WshError
@@ -63,7 +64,7 @@ def table_column(name: str, type_name: str, category: str, modifier: int) -> Tab
     if category in _STRUCTURES:
         return TableColumn(name, data_type, unwritable)
     return TableColumn(
-        name, data_type, _day if type_name == "date" else _array if category == _ARRAY else None
+        name, data_type, whole_day if type_name == "date" else _array if category == _ARRAY else None
     )
 
 
@@ -95,14 +96,6 @@ def _conversion(sample: object) -> Callable[[Any], Any] | None:
     if isinstance(sample, list):
         return lambda items: json.dumps(items, default=str, ensure_ascii=False)
     return str
-
-
-def _day(value: datetime) -> date:
-    if value.time() != time.min:
-        raise RefusedError(
-            f"a date column would lose the time of {value}; TRUNC it or use a timestamp column"
-        )
-    return value.date()
 
 
 def _array(text: str) -> list[Any]:

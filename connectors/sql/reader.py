@@ -72,7 +72,7 @@ class Selection:
         read = from_clause(self.joined, database) if self.joined else f"FROM {', '.join(sources)}"
         sql = f"SELECT {'DISTINCT ' * self.distinct}{listed} {read}"
         if conditions := [
-            *(text for each in self.conditions for text, _ in each.statements(database)),
+            *(text for each in self.conditions for text, _ in each.templates(database)),
             *also,
         ]:
             sql += f" WHERE ({') AND ('.join(conditions)})"
@@ -165,7 +165,7 @@ class QueryReader(DivisibleReader):
             return self.pushed
         if isinstance(self.query, Selection):
             return await self.query.sql(self.database, *([self._share.condition] if self._share else []))
-        return self.query.statements(self.database)[0][0]
+        return self.query.templates(self.database)[0][0]
 
     async def read(self, first_origin: int) -> AsyncGenerator[tuple[Batch, Unreadable], None]:
         if self.silent:

@@ -1,9 +1,7 @@
 """What stands in for a table, and for the SQL around a load, in a rehearsal."""
 
-from collections.abc import Mapping
-
 from connectors.sql.user_sql import UserSql, user_sql
-from connectors.sql.writer import TableWriter
+from connectors.sql.writer import Actions, TableWriter
 from runtime.contracts.changes import Action
 from runtime.contracts.resource import Session
 from runtime.contracts.rows import Row
@@ -13,8 +11,6 @@ from runtime.engine.rehearsal import Rehearsal, RehearsedRows
 from runtime.expressions.casts import cast
 from runtime.expressions.terms import Term
 from runtime.model.document import Text
-
-Actions = Action | Mapping[int, Action | None]
 
 
 def load_sql(build: Builder, step: str, option: str, text: Text | None) -> UserSql:

@@ -85,30 +85,18 @@ class SqlServerDatabase(OdbcDatabase):
 
     def _insert(self, table: TableInfo, columns: Sequence[TableColumn], rows: list[Row]) -> None:
         fills_identity = any((table.name, column.name) in self._identities for column in columns)
-        most = max(1, min(self.rules.rows_an_insert, self.max_parameters // len(columns)))
         if fills_identity:
             self._count(f"SET IDENTITY_INSERT {table.name} ON")
         try:
-            for start in range(0, len(rows), most):
-                part = rows[start : start + most]
-                self._count(
-                    insert_statement(table, columns, len(part)), [value for row in part for value in row]
-                )
+            super()._insert(table, columns, rows)
         finally:
             if fills_identity:
                 self._count(f"SET IDENTITY_INSERT {table.name} OFF")
 
-
-def insert_statement(table: TableInfo, columns: Sequence[TableColumn], count: int) -> str:
-    """The rows of VALUES share one type a column, which could cost a decimal its scale. A bare NULL is text."""
-    marks = ", ".join(
-        f"CAST({PARAM} AS {SQL_SERVER.type_name(column.type)})"
-        if column.type.kind in (Kind.DECIMAL, Kind.BINARY)
-        else PARAM
-        for column in columns
-    )
-    names = ", ".join(SQL_SERVER.quote(column.name) for column in columns)
-    return SQL_SERVER.insert.format(table=table.name, columns=names, rows=", ".join([f"({marks})"] * count))
+    def _insert_mark(self, column: TableColumn) -> str:
+        """The rows of VALUES share one type a column, which could cost a decimal its scale. A bare NULL is text."""
+        typed = column.type.kind in (Kind.DECIMAL, Kind.BINARY)
+        return f"CAST({PARAM} AS {self.rules.type_name(column.type)})" if typed else PARAM
 
 
 def zoned_time(raw: bytes | None, zone: tzinfo) -> datetime | None:

@@ -1,4 +1,4 @@
-"""What both databases tell about a table beyond what the engine asks."""
+"""What a database tells about a table beyond what the engine asks."""
 
 from dataclasses import dataclass
 

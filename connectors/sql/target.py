@@ -1,7 +1,6 @@
 """A table as a target."""
 
 import re
-from collections.abc import Mapping
 from typing import ClassVar, Literal
 
 from pydantic import Field
@@ -10,7 +9,7 @@ from connectors.sql.pushdown.hook import offer_pushdown
 from connectors.sql.pushdown.writer import ComputingWriter
 from connectors.sql.rehearsed import load_sql, table_or_file
 from connectors.sql.user_sql import user_sql
-from connectors.sql.writer import Load
+from connectors.sql.writer import Actions, Load
 from runtime.contracts.changes import Action
 from runtime.contracts.database import DatabaseConnector
 from runtime.engine.builder import Builder
@@ -85,7 +84,7 @@ class TableTarget(Downstream):
             1: _UPDATES[self.update],
             2: Action.DELETE if self.delete else None,
         }
-        actions: Action | Mapping[int, Action | None] | None = by_type
+        actions: Actions | None = by_type
         if row_type is None and (actions := by_type[_ROW_TYPES[self.rows]]) is None:
             actions, row_type = by_type, flow.compute("", Const(_ROW_TYPES[self.rows], INTEGER))
         assert actions is not None

@@ -19,6 +19,8 @@ from runtime.expressions.terms import Apply, Operation, Term
 from runtime.model.names import Names
 from runtime.model.types import ANY
 
+Actions = Action | Mapping[int, Action | None]
+
 BY_ROW_TYPE: Mapping[int, Action | None] = {0: Action.INSERT, 1: Action.UPDATE, 2: Action.DELETE}
 """What each DD_* flag does. None leaves the row out."""
 
@@ -54,7 +56,7 @@ class TableWriter(Writer):
         table: str,
         names: Sequence[str],
         *,
-        actions: Action | Mapping[int, Action | None] = Action.INSERT,
+        actions: Actions = Action.INSERT,
         key: Sequence[str] = (),
         update_sql: UserSql | None = None,
         load: Load | None = None,

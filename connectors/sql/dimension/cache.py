@@ -224,10 +224,7 @@ class DimensionCache(SharedState):
     def _event_time(self, when: datetime | None) -> datetime:
         if when is None:
             raise RowError("the effective time is NULL; give the row one")
-        try:
-            when = self._round_time(when) if self._round_time else when
-        except OverflowError:
-            raise RowError(f"the effective time {when} is out of range") from None
+        when = self._round_time(when) if self._round_time else when
         if self._open_end and when >= self._open_end:
             raise RowError(f"the effective time {when} is not before `open_end`; fix the row")
         return when

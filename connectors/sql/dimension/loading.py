@@ -6,7 +6,8 @@ from decimal import Decimal
 from types import NoneType
 from typing import Any
 
-from connectors.sql.dimension.stored import Rounding, stored_term
+from connectors.sql.dimension.stored import stored_term
+from connectors.sql.roundings import Rounding
 from runtime.contracts.database import TableColumn
 from runtime.errors import RowError
 from runtime.expressions.rowcode import function_of

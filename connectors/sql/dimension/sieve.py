@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from connectors.sql.dimension.cache import Intake
 from connectors.sql.dimension.comparison import Comparison, Stored
 from connectors.sql.dimension.in_bulk import apply_in_bulk
-from connectors.sql.dimension.stored import declared_types
 from connectors.sql.dimension.temporary import create_temporary
 from connectors.sql.dimension.versions import CURRENT, NUMBER, START, SURROGATE
-from connectors.sql.postgres_catalog import PostgresTable
+from connectors.sql.postgres_catalog import PostgresTable, declared_types
 from connectors.sql.pushdown.relation import Relation
 from connectors.sql.pushdown.report import Report
 from connectors.sql.pushdown.sources import SourcePushdown

@@ -1,3 +1,5 @@
+"""The dimension step."""
+
 from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal

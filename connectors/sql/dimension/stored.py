@@ -2,16 +2,14 @@
 
 import json
 import re
-import struct
 from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
 from decimal import Decimal
-from functools import partial
 from typing import Any
-from uuid import UUID
 
 from connectors.sql.dbapi_tables import CatalogTable
-from runtime.contracts.database import Database, TableColumn, TableInfo, bind
+from connectors.sql.postgres_catalog import declared_types
+from connectors.sql.roundings import Rounding, canonical_uuid, single_precision, time_rounding, unpadded
+from runtime.contracts.database import Database, TableColumn, TableInfo
 from runtime.contracts.rows import Row
 from runtime.engine import packing
 from runtime.errors import RowError, WshError
@@ -22,13 +20,6 @@ from runtime.expressions.settings import Settings
 from runtime.expressions.terms import Apply, Column, Operation, Term
 from runtime.model.types import DataType
 
-Rounding = Callable[[Any], Any]
-
-_POSTGRES_TYPES = bind(
-    "SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute"
-    " WHERE attrelid = (?::text)::regclass AND attnum > 0"
-)
-
 
 async def server_roundings(database: Database, table: TableInfo) -> dict[str, Rounding]:
     """By column, what the server does to a value that already has the column's port type."""
@@ -38,30 +29,13 @@ async def server_roundings(database: Database, table: TableInfo) -> dict[str, Ro
     return {name: rounding for name, type_ in declared.items() if (rounding := _rounding(type_))}
 
 
-async def declared_types(database: Database, table: TableInfo) -> dict[str, str]:
-    """Of a PostgreSQL table, with their lengths and precisions."""
-    return dict(await database.fetch(_POSTGRES_TYPES, table.name))
-
-
 def _rounding(declared: str) -> Rounding | None:
     if digits := re.match(r"timestamp\((\d)\)", declared):
-        return partial(_round_time, 10 ** (6 - int(digits[1])))
+        return time_rounding(int(digits[1]))
     if declared.startswith("character("):
-        return lambda text: text.rstrip(" ")
-    by_name: dict[str, Rounding] = {"real": _single, "uuid": _uuid, "jsonb": _jsonb}
+        return unpadded
+    by_name: dict[str, Rounding] = {"real": single_precision, "uuid": canonical_uuid, "jsonb": _jsonb}
     return by_name.get(declared)
-
-
-def _round_time(unit: int, value: datetime) -> datetime:
-    return value + timedelta(microseconds=unit // 2 - (value.microsecond + unit // 2) % unit)
-
-
-def _single(value: float) -> Any:
-    return struct.unpack("<f", struct.pack("<f", value))[0]
-
-
-def _uuid(text: str) -> str:
-    return str(UUID(text))
 
 
 class _Json(str):

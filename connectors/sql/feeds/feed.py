@@ -128,6 +128,11 @@ class PollingFeed(TableFeed):
             return TransactionPolling(
                 database, table, self._wanted, position, every, cursor, step.transaction_column, log
             )
+        elif database.dialect != "sqlite":
+            raise WshError(
+                f"polling {table.name} could miss rows: only postgresql: and sqlite: connections tell the order of"
+                " commits; use one of those, or set `may_miss_rows: true`"
+            )
         elif tuple(
             table.column(name).name for name in cursor
         ) != table.primary_key or not await autoincrements(database, table):

@@ -1,6 +1,7 @@
 """How a table's column becomes a port in SQL, and the proof that this cannot be a row error."""
 
 from connectors.sql.postgres import Postgres
+from connectors.sql.postgres_catalog import PostgresTable
 from connectors.sql.pushdown.values import StaysError, Value, bound_of
 from connectors.sql.sqlite import Sqlite
 from runtime.contracts.connector import Connector
@@ -23,8 +24,6 @@ Reading = tuple[Value, str | None]
 
 
 def postgres_type(table: TableInfo, column: TableColumn) -> str:
-    from connectors.sql.postgres_catalog import PostgresTable
-
     return table.sql_types[column.name] if isinstance(table, PostgresTable) else ""
 
 
@@ -133,8 +132,6 @@ async def require_plain(database: Database, table: TableInfo, columns: list[Tabl
             if database.quote(name).lower() == table.name.lower()
         )
     else:
-        from connectors.sql.postgres_catalog import PostgresTable
-
         special = not isinstance(table, PostgresTable) or table.entangled or not table.copyable
         for column in columns:
             if (name := postgres_type(table, column)) not in _WRITTEN_AS_IS:

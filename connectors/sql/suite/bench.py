@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from connectors.sql.suite.spellings import Spellings
-from runtime.contracts.database import Database, DatabaseConnector, TableInfo
+from runtime.contracts.database import Database, DatabaseConnector, TableInfo, encoded
 from runtime.contracts.rows import Row
 from runtime.errors import WshError
 
@@ -36,13 +36,6 @@ async def expect_failure(what: str, work: Awaitable[object], wanted: type[WshErr
             ) from None
         return str(error)
     raise BreachError(f"{what}: expected {wanted.__name__}, but it succeeded")
-
-
-def encoded(table: TableInfo, row: Row) -> Row:
-    return tuple(
-        column.encode(value) if column.encode and value is not None else value
-        for column, value in zip(table.columns, row, strict=True)
-    )
 
 
 class Bench:
@@ -93,7 +86,9 @@ class Bench:
 
     async def load(self, table: TableInfo, *rows: Row, through: Database | None = None) -> None:
         """Encodes rows and inserts them, as a target does."""
-        await (through or self.database).insert(table, table.columns, [encoded(table, row) for row in rows])
+        await (through or self.database).insert(
+            table, table.columns, [encoded(table.columns, row) for row in rows]
+        )
 
     async def ids(self, table: TableInfo, through: Database | None = None) -> list[Any]:
         rows = await (through or self.database).fetch(f"SELECT id FROM {table.name} ORDER BY id")

@@ -3,9 +3,9 @@
 from contextlib import aclosing
 from decimal import Decimal
 
-from connectors.sql.suite.bench import Bench, Check, encoded, expect, expect_failure
+from connectors.sql.suite.bench import Bench, Check, expect, expect_failure
 from runtime.contracts.changes import Action, Edits, RowStatement
-from runtime.contracts.database import PARAM, TableInfo, bind
+from runtime.contracts.database import PARAM, TableInfo, bind, encoded
 from runtime.contracts.rows import Row
 from runtime.errors import DuplicateKeyError, RefusedError, WshError
 
@@ -111,7 +111,9 @@ async def changes_apply_in_order(bench: Bench) -> None:
         (Action.DELETE, (None, "h")),
     ]
     await bench.database.begin()
-    count = await bench.database.change(table, edits, [(act, encoded(table, row)) for act, row in changes])
+    count = await bench.database.change(
+        table, edits, [(act, encoded(table.columns, row)) for act, row in changes]
+    )
     await bench.database.commit()
     found = await bench.database.fetch(f"SELECT * FROM {table.name} ORDER BY id")
     expect("rows", found, [(1, "d"), (2, "e"), (3, "g")])

@@ -5,8 +5,8 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from connectors.sql.suite.bench import Bench, Check, encoded, expect
-from runtime.contracts.database import bind
+from connectors.sql.suite.bench import Bench, Check, expect
+from runtime.contracts.database import bind, encoded
 from runtime.model.types import Kind
 
 _LONG = 100_000
@@ -23,7 +23,7 @@ async def _round_trip(
     rows = list(enumerate([None, *values] * 2))
     await bench.load(table, *rows[: len(values) + 1])
     for row in rows[len(values) + 1 :]:
-        await database.execute(bind(f"INSERT INTO {table.name} VALUES (?, ?)"), *encoded(table, row))
+        await database.execute(bind(f"INSERT INTO {table.name} VALUES (?, ?)"), *encoded(table.columns, row))
     found = await database.fetch(f"SELECT v FROM {table.name} ORDER BY id")
     for (_, value), (read,) in zip(rows, found, strict=True):
         wanted = None if database.rules.empty_is_null and value in ("", b"") else value

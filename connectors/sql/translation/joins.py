@@ -33,4 +33,4 @@ def outer_join(
 
 def from_clause(joined: UserSql, database: Database) -> str:
     """What follows the column list of a query on the result of `outer_join`."""
-    return joined.statements(database)[0][0].removeprefix(_SELECT)
+    return joined.templates(database)[0][0].removeprefix(_SELECT)

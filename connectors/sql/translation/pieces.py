@@ -64,5 +64,5 @@ def _without_backslash_escapes(node: exp.Expr) -> exp.Expr:
         and node.is_string
         and ("\\" in node.name or not node.name.isprintable())
     ):
-        return exp.Var(this="'" + node.name.replace("'", "''") + "'")
+        return exp.Var(this=quoted(node.name))
     return node

@@ -317,3 +317,14 @@ async def test_tls_is_verified_unless_told_otherwise(mariadb, certificate, conne
     for options in ({"tls_ca": certificate}, {"tls": "unverified"}):
         [(_, cipher)] = await (await connect(mariadb.url, **options)).fetch("SHOW STATUS LIKE 'Ssl_cipher'")
         assert cipher
+
+
+async def test_polling_is_refused_where_it_could_miss_rows(url, tmp_path):
+    project = Scratch(tmp_path, f'"{url}"')
+    await project.sql("CREATE TABLE t (id INTEGER PRIMARY KEY)")
+    project.define("""
+        - {source: s, connection: dwh, poll: t, columns: {id: integer}}
+        - {target: o, file: out.csv}
+    """)
+    with pytest.raises(WshError, match="could miss rows: only postgresql: and sqlite:"):
+        await project.run()

@@ -48,11 +48,13 @@ async def test_sorts_the_drivers_errors(driver, state, number, wanted):
     assert type(failure) is wanted
 
 
-def test_its_sql_parses(driver):
+async def test_its_sql_parses(driver):
     table = TableInfo("[dbo].[t]", (TableColumn("a]", STRING), TableColumn("b", BINARY)), (), frozenset())
+    database = driver.SqlServerDatabase("Server=db", UTC)
+    await database.close()
     queries = [PARAMETERS, driver.COLUMN_FACTS, SQL_SERVER.lock_holder, SQL_SERVER.transaction_is_alive]
     queries += [
-        driver.insert_statement(table, table.columns, 2),
+        database._insert_statement(table, table.columns, 2),
         SQL_SERVER.limited("SELECT a FROM t ORDER BY a", 8),
     ]
     for sql in (*queries, *map(SQL_SERVER.own_table, _migrations()[0])):
