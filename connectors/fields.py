@@ -3,15 +3,19 @@
 import base64
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime, tzinfo
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
+from runtime.contracts.rows import Batch, Row
+from runtime.contracts.sources import Unreadable
 from runtime.errors import RowError
 from runtime.expressions.casts import converter
 from runtime.expressions.settings import Settings
 from runtime.model.types import BIGINT, DECIMAL, STRING, DataType, Kind
+
+T = TypeVar("T")
 
 MAX_EXPONENT = 400
 """Beyond any double. Without a bound, a dozen bytes could stand for a billion digits."""
@@ -22,6 +26,24 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[Tt ]|$)|\d{8}(?:T|$)")
 def delivered_types(declared: Mapping[str, DataType]) -> dict[str, DataType]:
     """Readers give values of the right kind. The mapping's own code rounds them and checks their size."""
     return {name: BIGINT if each.kind is Kind.INTEGER else each.unbounded for name, each in declared.items()}
+
+
+def each_decoded(
+    rows_of: Callable[[T], Sequence[Row]], records: Iterable[tuple[int, T]]
+) -> tuple[Batch, Unreadable]:
+    """Takes each record with its origin. One for which `rows_of` raises RowError is unreadable."""
+    rows: list[Row] = []
+    origins: list[int] = []
+    unreadable: Unreadable = []
+    for origin, record in records:
+        try:
+            found = rows_of(record)
+        except RowError as error:
+            unreadable.append((origin, str(error)))
+        else:
+            rows += found
+            origins += [origin] * len(found)
+    return Batch(rows, origins), unreadable
 
 
 def shown(text: str) -> str:

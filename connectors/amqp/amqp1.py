@@ -12,7 +12,7 @@ import proton
 from proton import Described, Endpoint, symbol, ulong
 
 from connectors.amqp.proton_connection import ProtonConnection
-from connectors.amqp.wire import Delivery, as_bytes, received_headers, text_if_possible
+from connectors.amqp.wire import Delivery, as_bytes, received_headers, sent_headers, text_if_possible
 from runtime.contracts.sources import Message
 from runtime.errors import WshError
 
@@ -153,8 +153,7 @@ class Amqp1Wire(ProtonConnection):
 
 def _encodable(id: str, message: Message) -> Any:
     """A JMS TextMessage if the payload is UTF-8, and otherwise a BytesMessage."""
-    given = dict(message.headers) | ({} if message.key is None else {"key": message.key})
-    properties = {name: None if value is None else text_if_possible(value) for name, value in given.items()}
+    properties = sent_headers(message)
     properties["_AMQ_DUPL_ID"] = id  # Artemis drops a message whose value here it has seen lately.
     body = text_if_possible(message.payload)
     return proton.Message(body, id=id, durable=True, inferred=isinstance(body, bytes), properties=properties)

@@ -12,7 +12,7 @@ from aiormq.abc import AbstractChannel, DeliveredMessage
 from yarl import URL
 
 from connectors.amqp.address import ANSWER_SECONDS, CLOSE_SECONDS
-from connectors.amqp.wire import Delivery, Wire, received_headers, text_if_possible
+from connectors.amqp.wire import Delivery, Wire, received_headers, sent_headers
 from runtime.contracts.sources import Message
 
 _BATCHES_AHEAD = 5  # three that the engine holds, one that it fills, and one on its way
@@ -208,9 +208,8 @@ async def _close(connection: aiormq.Connection) -> None:
 
 
 def _properties(id: str, message: Message) -> spec.Basic.Properties:
-    given = dict(message.headers) | ({} if message.key is None else {"key": message.key})
-    headers: dict[str, Any] = {}
-    for name, value in given.items():
-        sent = None if value is None else text_if_possible(value)
-        headers[name] = bytearray(sent) if isinstance(sent, bytes) else sent
+    headers: dict[str, Any] = {
+        name: bytearray(value) if isinstance(value, bytes) else value
+        for name, value in sent_headers(message).items()
+    }
     return spec.Basic.Properties(delivery_mode=_PERSISTENT, message_id=id, headers=headers or None)

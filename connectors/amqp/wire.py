@@ -32,6 +32,12 @@ def received_headers(table: Mapping[str, object] | None) -> tuple[tuple[str, byt
     return tuple((str(k), None if v is None else as_bytes(v)) for k, v in (table or {}).items())
 
 
+def sent_headers(message: Message) -> dict[str, str | bytes | None]:
+    """A queue has no keys, so the key is a header too."""
+    given = dict(message.headers) | ({} if message.key is None else {"key": message.key})
+    return {name: None if value is None else text_if_possible(value) for name, value in given.items()}
+
+
 def text_if_possible(value: bytes) -> str | bytes:
     try:
         return value.decode()

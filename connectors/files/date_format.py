@@ -6,9 +6,7 @@ from functools import lru_cache
 
 from connectors.fields import shown
 from runtime.errors import RowError
-from runtime.expressions.datereading import MONTHS, date_reader, hour_of_day
-
-__all__ = ["MONTHS", "date_parser", "hour_of_day"]
+from runtime.expressions.datereading import date_reader
 
 
 def date_parser(written: str) -> Callable[[str], datetime]:

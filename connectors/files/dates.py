@@ -7,8 +7,8 @@ from typing import Any
 
 from connectors.fields import project_time, shown
 from connectors.files.conventions import AmbiguousError, Convention
-from connectors.files.date_format import MONTHS, hour_of_day
 from runtime.errors import RowError
+from runtime.expressions.datereading import MONTHS, hour_of_day
 
 DAY_FIRST, MONTH_FIRST = "the day first", "the month first"
 

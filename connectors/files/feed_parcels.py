@@ -11,6 +11,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from connectors.files.staging import sync_directory
 from runtime.contracts.sources import Message
 from runtime.errors import WshError
 
@@ -28,11 +29,7 @@ def write_parcel(directory: Path, series: str, number: int, messages: Sequence[M
             labels = msgspec.json.encode([(each.key, each.headers) for each in messages])
             _staged(_labels_path(path), labels).replace(_labels_path(path))
         _staged(path, b"".join(each.payload + b"\n" for each in messages)).replace(path)
-    handle = os.open(directory, os.O_RDONLY)
-    try:
-        os.fsync(handle)
-    finally:
-        os.close(handle)
+    sync_directory(directory)
 
 
 def read_labels(path: Path) -> list[Label]:

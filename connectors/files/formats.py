@@ -30,7 +30,8 @@ from typing import BinaryIO, NamedTuple
 
 from runtime.contracts.rows import Batch
 from runtime.contracts.sources import Reader
-from runtime.model.types import DataType
+from runtime.expressions.scope import Mistake
+from runtime.model.types import STRING, DataType
 
 
 class LocalFile(NamedTuple):
@@ -46,8 +47,15 @@ Opener = Callable[[LocalFile], Reader]
 class Reading(NamedTuple):
     opener: Opener
     declared: Mapping[str, DataType]
-    delivered: Mapping[str, DataType] | None = None
-    """The types in which the rows arrive. Default: the `delivered_types` of `declared`."""
+    """The rows arrive in the `delivered_types` of these."""
+
+    def ports(self, file_name: str | None) -> dict[str, DataType]:
+        """With the port for each row's file, if there is one. Raises Mistake."""
+        if not file_name:
+            return dict(self.declared)
+        if file_name.casefold() in map(str.casefold, self.declared):
+            raise Mistake(f"'{file_name}' is also a column; choose another `file_name`")
+        return {**self.declared, file_name: STRING}
 
 
 class Rendering(ABC):

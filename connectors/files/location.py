@@ -8,8 +8,9 @@ from pydantic import model_validator
 from connectors.files.command import Command
 from connectors.files.local_origins import CommandOutput, Glob, Listed
 from connectors.files.origins import OneFile, Origin, shown_path
-from connectors.files.remote import FileServer, remote_origin
+from connectors.files.remote import remote_origin
 from connectors.files.series import Compression
+from connectors.remote.paths import wildcards
 from runtime.expressions.scope import Mistake
 from runtime.model.document import Text
 from runtime.model.options import Name, Options
@@ -45,7 +46,7 @@ class FileLocation(Options):
 
     def origin(self, build: "Builder") -> Origin:
         if self.connection:
-            return remote_origin(build, build.connection(self.connection, FileServer), self)
+            return remote_origin(build, self.connection, self)
         root = build.project.root
         origin: Origin
         if self.command and build.plan.rehearsal:
@@ -60,12 +61,8 @@ class FileLocation(Options):
         return Listed(origin, build.path(self.listed_in) if self.listed_in else directory, root)
 
     def _at(self, path: Path, root: Path) -> Origin:
-        if not (written := _wildcards(self.file)):
+        if not (written := wildcards(self.file)):
             return OneFile(path, root)
-        if _wildcards(shown_path(path, root)) > written:
+        if wildcards(shown_path(path, root)) > written:
             raise Mistake(f"a parameter in '{self.file}' holds * or ?; write wildcards in `file` itself")
         return Glob(path, root)
-
-
-def _wildcards(text: str) -> int:
-    return text.count("*") + text.count("?")

@@ -8,7 +8,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from connectors.files.command import Command
-from connectors.files.formats import Opener
+from connectors.files.formats import Opener, Reading
 from connectors.files.location import FileLocation
 from connectors.files.series import FileSeries
 from runtime.contracts.lookups import LookupColumn, LookupSource
@@ -90,6 +90,23 @@ class FileLookup(FileLocation, SourcedLookup):
         return (
             list(Command.planned(build, "command", self.command).variables.values()) if self.command else []
         )
+
+
+class LaidOutLookup(FileLookup):
+    """For a format whose records have a layout that names every column."""
+
+    @abstractmethod
+    def reading(self, build: Builder) -> Reading: ...
+
+    @property
+    def finds_by_name(self) -> bool:
+        return False
+
+    def declared(self, build: Builder) -> dict[str, DataType]:
+        return dict(self.reading(build).declared)
+
+    def opener(self, build: Builder, types: dict[str, DataType]) -> Opener:
+        return self.reading(build).opener
 
 
 class _FileRows(LookupSource):

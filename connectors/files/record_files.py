@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Generic, TypeVar
 
+from connectors.fields import each_decoded
 from connectors.files.blocking import BlockingReader
 from connectors.files.formats import LocalFile, Rendering
 from runtime.contracts.rows import BATCH_ROWS, Batch, Row
@@ -45,18 +46,7 @@ class RecordReader(BlockingReader, Generic[R]):
             raise WshError(f"cannot read {self.file.name}: {error.strerror}; check `file`") from None
 
     def decode(self, origins: list[int], records: list[R]) -> tuple[Batch, Unreadable]:
-        rows: list[Row] = []
-        kept: list[int] = []
-        unreadable: Unreadable = []
-        for origin, record in zip(origins, records, strict=True):
-            try:
-                found = self.rows(record)
-            except RowError as error:
-                unreadable.append((origin, str(error)))
-            else:
-                rows += found
-                kept += [origin] * len(found)
-        return Batch(rows, kept), unreadable
+        return each_decoded(self.rows, zip(origins, records, strict=True))
 
 
 def _grouped(records: Iterable[tuple[int, R]], first_origin: int) -> Iterator[tuple[list[int], list[R]]]:

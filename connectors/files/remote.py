@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from connectors.files.target import FileTarget
     from runtime.engine.builder import Builder
 
-__all__ = ["FileServer", "remote_origin", "remote_writer"]
-
 
 def _path(build: "Builder", written: Name | None) -> PurePosixPath:
     if not written:
@@ -33,20 +31,20 @@ def _path(build: "Builder", written: Name | None) -> PurePosixPath:
         raise Mistake(str(error)) from None
 
 
-def remote_origin(build: "Builder", connection: str, step: "FileLocation") -> Origin:
+def remote_origin(build: "Builder", connection: Name, step: "FileLocation") -> Origin:
     """The files that `step.file` names on the server: one, a glob, or a list if `step.indirect`."""
-    path = _path(build, step.file)
+    server, path = build.connection(connection, FileServer), _path(build, step.file)
     if wildcards(str(path)) > wildcards(step.file):
         raise Mistake(f"a parameter in '{step.file}' holds * or ?; write wildcards in `file` itself")
-    return RemoteOrigin(connection, path, indirect=step.indirect)
+    return RemoteOrigin(server, path, indirect=step.indirect)
 
 
 def remote_writer(
-    build: "Builder", connection: str, step: "FileTarget", local: Callable[[Path], Writer]
+    build: "Builder", connection: Name, step: "FileTarget", local: Callable[[Path], Writer]
 ) -> Writer:
     """`local` makes the writer for a path here, which stands for `step.file` or `step.directory`."""
-    path = _path(build, step.file or step.directory)
+    server, path = build.connection(connection, FileServer), _path(build, step.file or step.directory)
     if step.file and not path.name:
         raise Mistake("`file` names no file; write its name")
     directory, name = (path.parent, path.name) if step.file else (path, "")
-    return RemoteWriter(connection, directory, name, str(step.name), local)
+    return RemoteWriter(server, directory, name, str(step.name), local)

@@ -9,9 +9,7 @@ from connectors.files.location import FileLocation
 from connectors.files.series import FileSeries
 from runtime.engine.flow import Flow
 from runtime.engine.step import Step
-from runtime.expressions.scope import Mistake
 from runtime.model.options import Name
-from runtime.model.types import STRING
 
 if TYPE_CHECKING:
     from runtime.engine.builder import Builder
@@ -30,13 +28,8 @@ class FileSource(FileLocation, Step):
 
     def plan(self, build: "Builder") -> Flow | dict[str, Flow]:
         reading = self.reading(build)
-        declared = dict(reading.declared)
-        delivered = dict(reading.delivered or delivered_types(declared))
-        if self.file_name:
-            if self.file_name.casefold() in map(str.casefold, declared):
-                raise Mistake(f"'{self.file_name}' is also a column; choose another `file_name`")
-            declared[self.file_name] = delivered[self.file_name] = STRING
+        declared = reading.ports(self.file_name)
         series = FileSeries(
             self.origin(build), reading.opener, self.compression, with_name=bool(self.file_name)
         )
-        return build.source(series, delivered, declared)
+        return build.source(series, delivered_types(declared), declared)

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from connectors.files.command import Command
 from connectors.files.formats import Rendering, WholeFile
 from connectors.files.naming import FileNumbers
-from connectors.files.remote import FileServer, remote_writer
+from connectors.files.remote import remote_writer
 from connectors.files.series import Compression
 from connectors.files.special_writers import AppendingWriter, CommandWriter
 from connectors.files.writer import FileWriter
@@ -147,7 +147,7 @@ class FileTarget(Downstream):
                 own = (Path(self.file) if self.connection else build.path(self.file)).name
             writer = local(rehearsal.redirect(self.name, own))
         elif self.connection:
-            writer = remote_writer(build, build.connection(self.connection, FileServer), self, local)
+            writer = remote_writer(build, self.connection, self, local)
         else:
             writer = local(Path() if self.command else build.path(destination))
         return build.target(writer, flow, columns)

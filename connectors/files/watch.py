@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from connectors.fields import delivered_types
 from connectors.files.formats import Reading
-from connectors.files.origins import OneFile
+from connectors.files.origins import OneFile, shown_path
 from connectors.files.series import Compression, FileSeries
 from connectors.files.watch_directory import Watch
 from connectors.files.watch_rows import RowMessages
@@ -22,7 +22,6 @@ from runtime.engine.flow import Flow
 from runtime.engine.step import Step
 from runtime.expressions.scope import Mistake
 from runtime.model.options import Duration, Name
-from runtime.model.types import STRING
 
 if TYPE_CHECKING:
     from runtime.engine.builder import Builder
@@ -64,18 +63,13 @@ class WatchSource(Step):
         if archive and archive.resolve() == pattern.parent.resolve():
             raise Mistake("`archive` is the watched directory; choose another")
         reading = self.reading(build)
-        columns = dict(reading.declared)
-        delivered = dict(reading.delivered or delivered_types(columns))
-        if self.file_name in columns:
-            raise Mistake(f"'{self.file_name}' is also a column; choose another `file_name`")
+        declared = reading.ports(self.file_name)
         feed = WatchFeed(
             Watch(pattern, self.settle, self.marker, archive, self.delete),
             lambda path: FileSeries(OneFile(path, build.project.root), reading.opener, self.compression),
-            RowMessages(delivered, with_file_name=bool(self.file_name)),
+            RowMessages(delivered_types(reading.declared), with_file_name=bool(self.file_name)),
         )
-        if self.file_name:
-            columns[self.file_name] = delivered[self.file_name] = STRING
-        return build.source(feed, delivered, columns)
+        return build.source(feed, delivered_types(declared), declared)
 
 
 class WatchFeed(Feed):
@@ -93,7 +87,7 @@ class WatchFeed(Feed):
     def names(self) -> list[str]:
         """Without the pattern, so that widening it does not load the old files again."""
         directory, root = Path(os.path.normpath(self._watch.pattern.parent)), self._session.root
-        return [f"watch:{directory.relative_to(root) if directory.is_relative_to(root) else directory}"]
+        return [f"watch:{shown_path(directory, root)}"]
 
     async def subscribe(self, name: str, positions: Mapping[str, str], share: Share) -> Subscription:
         subscription = WatchSubscription(

@@ -15,6 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 
+from connectors.files.origins import shown_path
 from connectors.files.watch_directory import Watch, WatchedDirectory
 from connectors.files.watch_record import Entry, Record, Stamp, entries_in, partition_of
 from connectors.files.watch_rows import FileChunk, RowMessages
@@ -176,7 +177,7 @@ class WatchSubscription(Subscription):
                 cause = "it is gone"
             finally:
                 await reader.close()
-        place = str(path.relative_to(root) if path.is_relative_to(root) else path)
+        place = shown_path(path, root)
         refusal = self._messages.refusal(name, place, f"none of the file was loaded: {cause}")
         await self._off_loop(lambda: (spool.seek(0), spool.truncate(), spool.write(refusal)))
         return Entry(stamp, "", error=cause)

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol, cast
 
+from connectors.fields import each_decoded
 from connectors.messages.paths import FieldPath
 from connectors.messages.registry import SchemaRegistry
 from runtime.contracts.rows import Batch, Row
 from runtime.contracts.sources import Unreadable
-from runtime.errors import RowError
 from runtime.expressions.settings import Settings
 from runtime.model.types import DataType
 
@@ -60,18 +60,7 @@ class Decoder(ABC):
         """They hold the columns' `delivered_types`. Raises RowError."""
 
     def decode(self, payloads: Sequence[bytes], first_origin: int) -> tuple[Batch, Unreadable]:
-        rows: list[Row] = []
-        origins: list[int] = []
-        unreadable: Unreadable = []
-        for origin, payload in enumerate(payloads, first_origin):
-            try:
-                found = self.rows(payload)
-            except RowError as error:
-                unreadable.append((origin, str(error)))
-            else:
-                rows += found
-                origins += [origin] * len(found)
-        return Batch(rows, origins), unreadable
+        return each_decoded(self.rows, enumerate(payloads, first_origin))
 
     async def prepare_for(self, payloads: Sequence[bytes]) -> None:  # noqa: B027 - most need nothing
         """Fetches what `decode` will need."""

@@ -159,6 +159,10 @@ def decoder(body: Body) -> Decoder:
 
 
 async def encoder(body: Body) -> Encoder:
+    return object_encoder(body)
+
+
+def object_encoder(body: Body) -> Encoder:
     nest, encode = nester(outline(body.written_paths)), msgspec.json.Encoder().encode
     spelled = [
         (at, text_writer(port, body.settings))

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from itertools import accumulate
-from operator import eq, sub
+from operator import sub
 
+from connectors.packed_groups import group_at
 from connectors.soap.exchange import FAULT, Reply, SoapCalls
 from connectors.soap.requests import Rows
 from connectors.xml.groups import split
@@ -14,10 +15,9 @@ from runtime.engine.packing import item
 from runtime.engine.saved import SavedValues
 from runtime.expressions.terms import Apply, Column, Const, Operation, Term
 from runtime.model.document import Text
-from runtime.model.types import ANY, BIGINT, INTEGER, STRING
+from runtime.model.types import ANY, BIGINT, STRING
 from wsdl.description import Message, MessageView
 
-_IS = Operation("is SOAP view", lambda view, wanted: int(eq(view, wanted)))
 _FAULT_PORTS = ("fault_code", "fault_text", "fault_detail")
 
 
@@ -42,19 +42,13 @@ def reply_groups(
             groups[f"{name}_view" if name.casefold() == "fault" else name] = group
         first += len(binding.views)
     if not message:
-        groups["sent"] = _only(flow, view, 0)
-    faults = groups["fault"] = _only(flow, view, FAULT)
+        groups["sent"] = group_at(flow, view, 0)
+    faults = groups["fault"] = group_at(flow, view, FAULT)
     for at, name in enumerate(_FAULT_PORTS):
         faults.define(name, item(row, at, STRING))
     node, plan = faults.node, build.plan
     calls.faults_are_read = lambda: node in plan.useful_nodes()
     return groups
-
-
-def _only(flow: Flow, view: Column, wanted: int) -> Flow:
-    group = flow.fork()
-    group.keep(Apply(_IS, (view, Const(wanted, BIGINT)), INTEGER))
-    return group
 
 
 def _shifter(views: list[MessageView]) -> Callable[[Reply, int], Rows]:

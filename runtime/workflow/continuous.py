@@ -17,7 +17,8 @@ from runtime.repository.runs_recorder import RecordedRun
 from runtime.repository.runs_records import Run
 from runtime.workflow import records
 from runtime.workflow.records import Recorder, RunEndedError
-from runtime.workflow.runner import RunOptions, WorkflowRun
+from runtime.workflow.runner import WorkflowRun
+from runtime.workflow.sessions import RunOptions
 
 STOP_SECONDS = 20.0
 _SHORTEST_PAUSE = 1.0

@@ -20,8 +20,6 @@ from runtime.workflow.parameter_files import MissingParameterFileError, Sections
 from runtime.workflow.planning import Occasion, built_in_texts, plan_session
 from runtime.workflow.records import RunRequest
 
-__all__ = ["Given", "MissingParameterFileError", "RunParameters", "confined_path"]
-
 
 def confined_path(project: Project, written: str, text_of: Callable[[str], str | None]) -> Path:
     """The file that a task names, with its parameters filled in. Raises UsageError."""

@@ -1,7 +1,7 @@
 """Reads what sessions have stored, from outside a run."""
 
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from runtime.contracts.database import DatabaseConnector, bind
@@ -51,6 +51,14 @@ def usual_occasion(
     return Occasion(RunParameters(project, workflow, request).given(task.task_name, task))
 
 
+def usual_plan(project: Project, workflow: FolderWorkflow, task: SessionTask) -> Plan:
+    """With the parameters that can be had outside a run, since one may choose the database."""
+    try:
+        return plan_session(project, workflow, task, usual_occasion(project, workflow, task))
+    except UsageError:
+        return plan_session(project, workflow, task, Occasion())
+
+
 async def plan_to_run(
     project: Project,
     workflow: FolderWorkflow,
@@ -94,10 +102,8 @@ async def stored_rejects(
     found: list[StoredReject] = []
     for workflow in workflows:
         for task in workflow.definition.sessions:
-            plan = plan_session(project, workflow, task, Occasion())
-            if plan.mode == "stream":
-                with suppress(UsageError):  # A parameter may choose the database, or be given only to a run.
-                    plan = plan_session(project, workflow, task, usual_occasion(project, workflow, task))
+            if plan_session(project, workflow, task, Occasion()).mode == "stream":
+                plan = usual_plan(project, workflow, task)
                 async with open_ledger(project, workflow, task, plan) as ledger:
                     found += await ledger.rejects(limit, id_prefix)
     return sorted(found, key=lambda reject: reject.rejected_at)[:limit]

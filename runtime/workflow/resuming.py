@@ -1,5 +1,6 @@
 """A workflow, built in code, for which a start may mean going on with an earlier run."""
 
+from abc import abstractmethod
 from dataclasses import replace
 
 from runtime.model.project import Project
@@ -8,9 +9,9 @@ from runtime.workflow.records import RunRequest
 
 
 class ResumingWorkflow(Workflow):
+    @abstractmethod
     async def unfinished_run(self, project: Project, path: str) -> str | None:
         """The token of the run that any start recovers, if there is one."""
-        raise NotImplementedError
 
 
 def resumed(earlier: RunRequest, start: RunRequest) -> RunRequest:

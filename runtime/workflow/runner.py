@@ -15,35 +15,29 @@ from runtime.model.definitions import SessionTask
 from runtime.model.names import Names
 from runtime.model.problems import unknown
 from runtime.model.project import FolderWorkflow, Project
-from runtime.model.types import DATETIME, STRING
 from runtime.model.workflows import Worklet
 from runtime.workflow.actions import TaskActions
 from runtime.workflow.context import TaskContext
 from runtime.workflow.emails import send_email
 from runtime.workflow.frame import Frame
 from runtime.workflow.given import RunParameters
-from runtime.workflow.planning import Occasion, plan_session
+from runtime.workflow.planning import Occasion, built_in_terms, plan_session
 from runtime.workflow.records import Argument, Recorder, RunEndedError, Status, TaskRun
 from runtime.workflow.sessions import RunOptions
 from runtime.workflow.values import WorkflowScope
 
 __all__ = ["RunOptions", "WorkflowRun", "built_in_values"]
 
+_OF_WORKFLOWS = (
+    *("$PMRepositoryServiceName", "$PMIntegrationServiceName", "$PMFolderName", "$PMWorkflowName"),
+    *("$PMWorkflowRunId", "$PMWorkflowRunInstanceName", "WORKFLOWSTARTTIME"),
+)
+
 
 def built_in_values(project: Project, workflow: FolderWorkflow, occasion: Occasion) -> Names[Const]:
-    texts = {
-        "$PMRepositoryServiceName": project.name,
-        "$PMIntegrationServiceName": project.name,
-        "$PMFolderName": workflow.folder.name,
-        "$PMWorkflowName": workflow.name,
-        "$PMWorkflowRunId": occasion.run_id,
-        "$PMWorkflowRunInstanceName": occasion.instance,
-    }
-    values = Names((name, Const(str(text), STRING)) for name, text in texts.items())
-    values["WORKFLOWSTARTTIME"] = Const(
-        occasion.started.astimezone(project.time_zone).replace(tzinfo=None), DATETIME
-    )
-    return values
+    """Those of a session's built-in names that also mean something outside one."""
+    terms = built_in_terms(project, workflow, None, occasion)
+    return Names((name, terms[name]) for name in _OF_WORKFLOWS)
 
 
 class WorkflowRun:
@@ -169,9 +163,8 @@ class WorkflowRun:
         self.tasks.clear()
         own = self.earlier.get("") or TaskRun("", "workflow", Status.RUNNING, self.started)
         self.started = own.started
-        if (
-            "persistent" not in own.notes
-        ):  # A recovery starts from these too, even if the run had saved its own.
+        # A recovery starts from these too, even if the run had saved its own.
+        if "persistent" not in own.notes:
             own.notes["persistent"] = tuple((await self.recorder.persistent_values()).items())
         await self.recorder.task_changed(own)
         self._saved = dict(own.notes["persistent"])

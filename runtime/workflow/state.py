@@ -22,8 +22,7 @@ from runtime.repository.runs import History
 from runtime.repository.sequences import advance, next_number, open_sequences
 from runtime.repository.workflow_variables import change_variable, saved_variables
 from runtime.transformations.sequence.counters import Numbering, SavedSequence, SharedCounter
-from runtime.workflow.ledgers import open_ledger, usual_occasion
-from runtime.workflow.planning import Occasion, plan_session
+from runtime.workflow.ledgers import open_ledger, usual_plan
 
 
 @dataclass
@@ -160,9 +159,7 @@ def slots_of(project: Project, workflow: FolderWorkflow, instance: str = "") -> 
 
 
 def _session_slots(project: Project, workflow: FolderWorkflow, task: SessionTask) -> Iterator[Slot]:
-    plan = plan_session(project, workflow, task, Occasion())
-    with suppress(UsageError):  # A parameter may choose the database, or be given only to a run.
-        plan = plan_session(project, workflow, task, usual_occasion(project, workflow, task))
+    plan = usual_plan(project, workflow, task)
     place = project, workflow, str(task.task_name)
     for each in plan.resources:
         if isinstance(each, SharedCounter):

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from connectors.files.cobol.copybook import CopybookError, Item, parse_copybook
 from connectors.files.cobol.pictures import Picture
 from runtime.errors import RowError, WshError
-from runtime.model.types import DataType
 
 MAX_FIELDS = 5_000
 MAX_RECORD = 1 << 20
@@ -156,8 +155,3 @@ def read_copybook(path: Path) -> Copybook:
         raise WshError(f"cannot read the copybook {path.name}: {error.strerror}; check its path") from None
     except CopybookError as error:
         raise WshError(f"{path.name} {error}") from None
-
-
-def copybook_columns(path: Path) -> dict[str, DataType]:
-    """Every port that the copybook can give, redefinitions included. Raises WshError."""
-    return {slot.port: slot.picture.type for slot in read_copybook(path).whole.slots}

@@ -3,8 +3,8 @@
 from connectors.files.cobol.options import CobolOptions
 from connectors.files.cobol.reader import CobolReader
 from connectors.files.cobol.writer import CobolEncoder, CobolOutput
-from connectors.files.formats import Opener, Reading, Rendering
-from connectors.files.lookup import FileLookup
+from connectors.files.formats import Reading, Rendering
+from connectors.files.lookup import LaidOutLookup
 from connectors.files.record_files import Records, record_column
 from connectors.files.source import FileSource
 from connectors.files.target import FileTarget
@@ -65,7 +65,7 @@ class CobolWatch(_CobolFiles, WatchSource):
     )
 
 
-class CobolLookup(_CobolFiles, FileLookup):
+class CobolLookup(_CobolFiles, LaidOutLookup):
     """Adds the fields of the record that matches in a COBOL file."""
 
     formats = ("cobol",)
@@ -85,17 +85,10 @@ class CobolLookup(_CobolFiles, FileLookup):
         gives="store,sales_1\nN1,12.5\n",
     )
 
-    @property
-    def finds_by_name(self) -> bool:
-        return False
-
     def declared(self, build: Builder) -> dict[str, DataType]:
         if self.columns:
             raise Mistake(_NO_COLUMNS)
-        return dict(self.reading(build).declared)
-
-    def opener(self, build: Builder, types: dict[str, DataType]) -> Opener:
-        return self.reading(build).opener
+        return super().declared(build)
 
 
 class CobolTarget(CobolOutput, FileTarget):

@@ -3,8 +3,8 @@
 from connectors.files.fixed.options import FixedInput
 from connectors.files.fixed.reader import FixedReader
 from connectors.files.fixed.writer import FixedEncoder, FixedOutput
-from connectors.files.formats import Opener, Reading, Rendering
-from connectors.files.lookup import FileLookup
+from connectors.files.formats import Reading, Rendering
+from connectors.files.lookup import LaidOutLookup
 from connectors.files.record_files import Records, record_column
 from connectors.files.source import FileSource
 from connectors.files.target import FileTarget
@@ -59,7 +59,7 @@ class FixedWatch(_FixedFiles, WatchSource):
     )
 
 
-class FixedLookup(_FixedFiles, FileLookup):  # type: ignore[misc]  # `columns` also holds places
+class FixedLookup(_FixedFiles, LaidOutLookup):  # type: ignore[misc]  # `columns` also holds places
     """Adds the columns of the record that matches in a fixed-width file."""
 
     formats = ("fixed",)
@@ -77,16 +77,6 @@ class FixedLookup(_FixedFiles, FileLookup):  # type: ignore[misc]  # `columns` a
         files={"in.csv": "code\nPT\n", "countries.txt": "NLNetherlands\nPTPortugal\n"},
         gives="code,country\nPT,Portugal\n",
     )
-
-    @property
-    def finds_by_name(self) -> bool:
-        return False
-
-    def declared(self, build: Builder) -> dict[str, DataType]:
-        return dict(self.reading(build).declared)
-
-    def opener(self, build: Builder, types: dict[str, DataType]) -> Opener:
-        return self.reading(build).opener
 
 
 class FixedTarget(FixedOutput, FileTarget):  # type: ignore[misc]  # `columns` also holds places

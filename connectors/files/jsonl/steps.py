@@ -1,7 +1,5 @@
 """JSON Lines files as a source, a watched directory, a lookup and a target."""
 
-import asyncio
-from functools import cached_property
 from typing import Literal
 
 from pydantic import Field
@@ -14,8 +12,8 @@ from connectors.files.source import FileSource
 from connectors.files.target import FileTarget
 from connectors.files.watch import WatchSource
 from connectors.messages.formats import Body, Encoder
+from connectors.messages.json_format import decoder, object_encoder
 from connectors.messages.options import column_named, written_path
-from connectors.messages.paths import outline
 from runtime.contracts.rows import Batch
 from runtime.engine.builder import Builder
 from runtime.engine.step import Example
@@ -45,8 +43,6 @@ class _JsonInput(_JsonLines):
     """The path of an array. Each element gives a row, with the outer fields repeated."""
 
     def opener(self, build: Builder, types: dict[str, DataType]) -> Opener:
-        from connectors.messages.json_format import decoder
-
         body = self.body(build, types, self.each)
         return lambda file: JsonLinesReader(file, decoder(body))
 
@@ -113,15 +109,9 @@ class JsonLinesLookup(_JsonInput, FileLookup):
 
 
 class _Lines(Records):
-    def __init__(self, body: Body) -> None:
+    def __init__(self, encode: Encoder) -> None:
         super().__init__(encode_text=str.encode, line_end=b"\n")
-        self._body = body
-
-    @cached_property
-    def _encode(self) -> Encoder:
-        from connectors.messages.json_format import encoder
-
-        return asyncio.run(encoder(self._body))  # `batch` runs off the session's loop.
+        self._encode = encode
 
     def batch(self, batch: Batch) -> bytes:
         try:
@@ -144,9 +134,7 @@ class JsonLinesTarget(_JsonLines, FileTarget):
     )
 
     def rendering(self, build: Builder, columns: dict[str, DataType]) -> Rendering:
-        body = self.body(build, columns)
         try:
-            outline(body.written_paths)
+            return _Lines(object_encoder(self.body(build, columns)))
         except ValueError as error:
             raise Mistake(f"paths: {error}") from None
-        return _Lines(body)

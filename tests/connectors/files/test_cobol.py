@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from connectors.files.cobol.copybook import CopybookError
-from connectors.files.cobol.layout import Copybook, copybook_columns
+from connectors.files.cobol.layout import Copybook, read_copybook
 from connectors.files.cobol.values import Values
 from runtime.errors import WshError
 from runtime.expressions.settings import Settings
@@ -155,7 +155,7 @@ def test_columns_of_a_copybook(tmp_path):
     (tmp_path / "c.cpy").write_text(
         "01 r.\n  05 a comp-3.\n    10 n pic s9(11).\n  05 b.\n    10 n pic 9v9. *> x\n"
     )
-    columns = {name: str(each) for name, each in copybook_columns(tmp_path / "c.cpy").items()}
+    columns = {each.port: str(each.picture.type) for each in read_copybook(tmp_path / "c.cpy").whole.slots}
     assert columns == {"A_N": "bigint", "B_N": "decimal(2,1)"}
 
 

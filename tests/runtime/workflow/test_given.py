@@ -5,7 +5,8 @@ from runtime.engine.parameters import Parameters, Values
 from runtime.errors import UsageError, WshError
 from runtime.expressions.settings import Settings
 from runtime.model.problems import Problems
-from runtime.workflow.given import MissingParameterFileError, RunParameters, confined_path
+from runtime.workflow.given import RunParameters, confined_path
+from runtime.workflow.parameter_files import MissingParameterFileError
 from runtime.workflow.records import Argument, RunRequest
 
 COPY = """
