@@ -27,14 +27,13 @@ def _mapping(name: str, steps: Iterable[str]) -> str:
     return f"  {name}:\n    steps:\n" + "".join(f"      - {each}\n" for each in steps)
 
 
-def _project(root: Path, rows: int, *steps: str, memory: str = "") -> int:
+def _project(root: Path, rows: int, *steps: str) -> int:
     """Each row has an account of its own."""
     (root / "wsh.yaml").write_text(
         "name: growth\nconnections: {dwh: 'sqlite:dwh.db', events: 'file:events'}\n"
     )
     (root / "bench").mkdir()
-    session = f"session: work, memory: {memory}" if memory else "session: work"
-    workflow = f"workflows:\n  work:\n    tasks:\n      - {{{session}}}\n"
+    workflow = "workflows: {work: {tasks: [session: work]}}\n"
     (root / "bench/work.yaml").write_text(f"mappings:\n{_mapping('work', steps)}{workflow}")
     with closing(sqlite3.connect(root / "dwh.db")) as database:
         database.execute("CREATE TABLE payments (id BIGINT, account VARCHAR(12) PRIMARY KEY)")
@@ -69,8 +68,7 @@ def _groups(root: Path, size: int) -> int:
 
 def _lookup_keys(root: Path, size: int) -> int:
     lookup = "{lookup: same, file: in.csv, match: {account: account}, returns: {id: bigint}}"
-    # Room for every key, since a cache that spills to disk is another job, and a slower one.
-    return _project(root, size, _FILE, lookup, _TO_FILE, memory="2GB")
+    return _project(root, size, _FILE, lookup, _TO_FILE)
 
 
 def _dynamic_keys(root: Path, size: int) -> int:
@@ -120,7 +118,7 @@ JOBS = {
     "lookup_keys": Job(_lookup_keys, 400_000, "the cache"),
     "dynamic_keys": Job(_dynamic_keys, 50_000, "the cache", _UNTIL_IDLE),
     "steps": Job(_steps, 1000, "the plan"),
-    "ports": Job(_ports, 400, "the plan"),
+    "ports": Job(_ports, 1000, "the plan"),
     "mappings": Job(_mappings, 200, "the definitions"),
     "sessions": Job(_sessions, 50, "the definitions"),
 }

@@ -21,6 +21,7 @@ TEXT_CUT = "text cut to fit its port"
 BAD_NUMBER = "text that is no number read as 0"
 NUMBER_CUT = "text read as the number at its start"
 _SHOWN_LENGTH = 40
+_ONE = Decimal(1)
 _ISO_DATE = re.compile(r"\s*[0-9]{4}-[0-9]{2}-")
 
 
@@ -69,7 +70,7 @@ def _number_fitter(to: DataType) -> Convert:
     low, high = numbers.integer_bounds(to)
 
     def to_integer(value: int | Decimal) -> int:
-        whole = value if isinstance(value, int) else numbers.rounded(value, 0)
+        whole = value if isinstance(value, int) else numbers.EXACT.quantize(value, _ONE)
         if low <= whole <= high:
             return int(whole)
         raise _out_of_range(value, to)

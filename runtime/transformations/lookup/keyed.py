@@ -4,33 +4,10 @@ import math
 from typing import Any
 
 from runtime.contracts.rows import Row
-from runtime.engine.state_format import digest
 from runtime.transformations.lookup.shape import Shape
 from runtime.transformations.lookup.spill import SpillFile, row_weight
 
 _INSERTS_A_WEIGHING = 256
-
-
-class _SpilledEntries:
-    """As much of a dict as the index uses."""
-
-    def __init__(self, entries: dict[Any, Any]) -> None:
-        self._file = SpillFile()
-        self._file.put((digest(key), entry) for key, entry in entries.items())
-
-    def get(self, key: Any, default: Any = None) -> Any:
-        return self._file.get(digest(key), default)
-
-    def __setitem__(self, key: Any, entry: Any) -> None:
-        self._file.put([(digest(key), entry)])
-
-    def setdefault(self, key: Any, entry: Any) -> Any:
-        if (earlier := self.get(key)) is None:
-            self[key] = earlier = entry
-        return earlier
-
-    def pop(self, key: Any, _: None) -> None:
-        self._file.remove(digest(key))
 
 
 class KeyedIndex:
@@ -40,7 +17,7 @@ class KeyedIndex:
         self._shape = shape
         self._room = memory
         self._unweighed = 0
-        self.entries: dict[Any, Any] | _SpilledEntries = {}
+        self.entries: dict[Any, Any] | SpillFile = {}
 
     def add(self, rows: list[Row]) -> None:
         """Takes converted rows."""
@@ -71,4 +48,7 @@ class KeyedIndex:
     def _take_room(self, size: int) -> None:
         self._room -= size
         if self._room < 0 and isinstance(self.entries, dict):
-            self.entries = _SpilledEntries(self.entries)
+            spilled = SpillFile(len(self.entries))
+            for key, entry in self.entries.items():
+                spilled[key] = entry
+            self.entries = spilled

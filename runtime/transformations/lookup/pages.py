@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from runtime.contracts.rows import Row
 from runtime.transformations.lookup.spill import SpillFile, row_weight
@@ -34,9 +34,9 @@ class SortedPages:
             yield from self._pages
             return
         self._write_run()
-        runs = [_drained(self._file, run) for run in self._runs]
+        runs = [chain.from_iterable(map(self._file.get, run)) for run in self._runs]
         for number, page in enumerate(_paged(heapq.merge(*runs), _PAGE_ON_DISK)):
-            self._file.put([(number, page)])
+            self._file[number] = page
             yield page
 
     def page(self, number: int) -> list[Row]:
@@ -48,7 +48,8 @@ class SortedPages:
         self._pending.sort()
         first = self._runs[-1].stop if self._runs else -1
         run = range(first, first + -len(self._pending) // _PAGE_ON_DISK, -1)
-        self._file.put(zip(run, _paged(self._pending, _PAGE_ON_DISK), strict=True))
+        for name, page in zip(run, _paged(self._pending, _PAGE_ON_DISK), strict=True):
+            self._file[name] = page
         self._runs.append(run)
         self._pending, self._room = [], self._memory
 
@@ -57,9 +58,3 @@ def _paged(records: Iterable[Row], size: int) -> Iterator[list[Row]]:
     rest = iter(records)
     while page := list(islice(rest, size)):
         yield page
-
-
-def _drained(file: SpillFile, run: range) -> Iterator[Row]:
-    for name in run:
-        yield from file.get(name)
-        file.remove(name)
