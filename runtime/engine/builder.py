@@ -387,7 +387,7 @@ class Builder:
     def _checked(self, checker: Callable[[str, Scope], Term], text: Text, scope: Flow | Scope) -> Term:
         outer, self.written_at = self.written_at, text.place
         try:
-            return checker(str(text), PortScope(self, scope) if isinstance(scope, Flow) else scope)
+            return checker(text, PortScope(self, scope) if isinstance(scope, Flow) else scope)
         except ExpressionError as error:
             for offset, message in error.findings:
                 self.problems.add(text.place_at(offset), message)

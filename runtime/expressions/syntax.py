@@ -1,15 +1,16 @@
 """Reads an expression's text into a tree that knows no types yet."""
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
 from runtime.errors import WshError
+from runtime.model.document import Text
 
 MAX_LENGTH = 65_536
-_LONGEST_KEPT = 500
 MAX_NESTING = 128
 """Keeps every recursive walk of a tree, Python's compiler among them, inside the default stack."""
 TOO_DEEP = f"the expression nests more than {MAX_NESTING} levels deep; move a part into a port of its own"
@@ -124,14 +125,16 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr", lexer="basic", transformer=_Builder())
 
 
+_trees: WeakKeyDictionary[Text, Node] = WeakKeyDictionary()
+
+
 def parse(text: str) -> Node:
-    """A session is planned to be checked and again to be run, so the latest small trees are kept."""
-    return _remembered(text) if len(text) <= _LONGEST_KEPT else _parse(text)
-
-
-@lru_cache(maxsize=4096)
-def _remembered(text: str) -> Node:
-    return _parse(text)
+    """A session is planned to be checked and again to be run, so a definition's tree lasts as long as it does."""
+    if not isinstance(text, Text):
+        return _parse(text)
+    if (tree := _trees.get(text)) is None:
+        tree = _trees[text] = _parse(str(text))
+    return tree
 
 
 def _parse(text: str) -> Node:

@@ -25,7 +25,7 @@ class UnsetVariableError(DefinitionError):
 
 
 class Text(str):
-    __slots__ = ("place",)
+    __slots__ = ("__weakref__", "place")
     place: Place
 
     def __new__(cls, text: str, place: Place = NOWHERE) -> Self:
