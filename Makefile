@@ -34,8 +34,6 @@ format: $(INSTALLED)
 	$(BIN)/ruff format .
 
 bench: $(INSTALLED)
-	@# A peer. It is no dev dependency, since pyarrow would then load it in every test.
-	$(BIN)/pip install --quiet --disable-pip-version-check pandas==3.1.2
 	$(BIN)/python -m benchmarks $(ARGS)
 
 chaos: $(INSTALLED)

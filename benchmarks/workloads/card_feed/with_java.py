@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from benchmarks.java_peers import java_command
+from benchmarks.peers import java_command
 
 
 def command() -> list[str]:

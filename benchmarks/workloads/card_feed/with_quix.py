@@ -1,27 +1,16 @@
 """The same load in Quix Streams, with its PostgreSQL sink. That is at least once: offsets commit afterwards."""
 
-import hashlib
 import os
-import subprocess
-import sys
 from decimal import ROUND_HALF_UP, Decimal
-from pathlib import Path
 from urllib.parse import urlsplit
 
-REQUIREMENTS = Path(__file__).with_name("quix-requirements.txt")
 CENT, ZERO, FEE_THRESHOLD = Decimal("0.01"), Decimal(0), Decimal(500)
 
 
 def command() -> list[str]:
-    """Quix pins libraries that WSH uses too, so it has an environment of its own, in the user's cache."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wsh"
-    home = cache / f"quix-{hashlib.sha256(REQUIREMENTS.read_bytes()).hexdigest()[:12]}"
-    python, installed = str(home / "bin/python"), home / "installed"
-    if not installed.exists():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", REQUIREMENTS], check=True)
-        installed.touch()
-    return [python, __file__]
+    from benchmarks.peers import python_command
+
+    return python_command(__file__, "quix")
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from benchmarks.java_peers import java_command
+from benchmarks.peers import java_command
 from benchmarks.service_load import Setup
 
 SETUP = Setup(warm_up_seconds=35)  # for the JIT compiler

@@ -1,8 +1,7 @@
-import sys
-
-
 def command() -> list[str]:
-    return [sys.executable, __file__]
+    from benchmarks.peers import python_command
+
+    return python_command(__file__, "pandas")
 
 
 def main() -> None:
