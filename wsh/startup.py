@@ -10,7 +10,8 @@ from importlib import import_module
 
 _STARTING = 500_000
 """New objects between collections. Imports and plans make many, and next to no garbage."""
-_USUAL = gc.get_threshold()
+_WORKING = 50_000
+"""At Python's own 700, a third of a session's time goes on searching rows for cycles that they never have."""
 
 
 def starting() -> None:
@@ -22,7 +23,7 @@ def started() -> None:
     """What is loaded by now stays for good, so no collection need go through it."""
     if gc.get_threshold()[0] == _STARTING:
         gc.freeze()
-        gc.set_threshold(*_USUAL)
+        gc.set_threshold(_WORKING)
 
 
 def import_structlog() -> None:

@@ -1,7 +1,6 @@
 """Runs a session on a feed, until it is told to end."""
 
 import asyncio
-import gc
 import time
 from contextlib import suppress
 
@@ -20,7 +19,6 @@ _BATCHES_AHEAD = 2
 _LARGE_BATCH = 5000
 _HEAD_START_SECONDS = 0.003
 _SWEEP_SECONDS = 3600
-_OBJECTS_A_COLLECTION = 50_000
 
 _Queue = asyncio.Queue[MicroBatch | Exception | None]
 
@@ -70,8 +68,6 @@ class StreamRun(MessageRun):
         )
 
     async def start(self) -> None:
-        # At Python's own threshold, a third of the time goes on searching rows for cycles that they never have.
-        gc.set_threshold(max(gc.get_threshold()[0], _OBJECTS_A_COLLECTION))
         await self._committer.run_alone(self._session.before_load)
         await self._session.prepare(self._source)
         await self._subscribe()

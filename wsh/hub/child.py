@@ -50,7 +50,3 @@ def _inherited(descriptor: int) -> socket.socket:
     inherited = socket.socket(fileno=descriptor)
     inherited.set_inheritable(False)  # A run's process must not keep the port open.
     return inherited
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -116,7 +116,7 @@ class Parent:
         with line:
             try:
                 process = await asyncio.create_subprocess_exec(
-                    *(sys.executable, "-P", "-m", "wsh.hub.child"),
+                    *(sys.executable, "-P", "-m", "wsh.startup", "wsh.hub.child"),
                     stdin=asyncio.subprocess.PIPE,
                     pass_fds=descriptors,
                     start_new_session=True,  # Or a terminal's signals would reach it twice.
