@@ -36,7 +36,8 @@ from wsh.console.site import (
 from wsh.console.streams_history import History
 from wsh.console.visit import ForbiddenError, Page, Route, Visit
 from wsh.hub.authentication import Authenticator
-from wsh.hub.logins import InvalidSessionError, Logins, ThrottledError
+from wsh.hub.logins import InvalidSessionError, Logins
+from wsh.hub.throttle import ThrottledError
 
 if TYPE_CHECKING:
     from wsh.hub.server import Hub

@@ -8,11 +8,8 @@ from runtime.repository.audit import AuditTrail, Entry
 from runtime.repository.logins import DirectoryLogin, LoginStore
 from runtime.repository.users import User
 from wsdl.faults import Cause, FaultError
-from wsh.hub.authentication import Authenticator, BadLoginError
+from wsh.hub.authentication import Authenticator
 from wsh.hub.repository_link import RepositoryLink
-from wsh.hub.throttle import ThrottledError
-
-__all__ = ["BadLoginError", "InvalidSessionError", "Logins", "ThrottledError"]
 
 _ID_LENGTH = 27
 

@@ -14,7 +14,7 @@ from runtime.repository.logs import LogLine, read_log
 from runtime.repository.runs import HANDED_OVER, MAX_RECOVERIES, History
 from runtime.repository.runs_continuous import ContinuousRuns
 from runtime.repository.runs_queue import RunQueue
-from runtime.repository.runs_records import AlreadyRunningError, Origin, Run, RunStateError, UnknownRunError
+from runtime.repository.runs_records import AlreadyRunningError, Origin, Run, RunStateError
 from runtime.repository.runs_workers import Worker
 from runtime.repository.schedules import Schedules
 from runtime.workflow.continuous import ContinuousWorkflow
@@ -23,24 +23,11 @@ from runtime.workflow.runner import RunOptions
 from wsh.runs.membership import Membership, worker_name
 from wsh.runs.processes import RunProcesses
 from wsh.runs.requests import (
-    ParameterError,
-    UnknownTaskError,
     check_request,
     overridden,
     running_task,
     task_path,
 )
-
-__all__ = [
-    "AlreadyRunningError",
-    "LogLine",
-    "ParameterError",
-    "Run",
-    "RunStateError",
-    "Supervisor",
-    "UnknownRunError",
-    "UnknownTaskError",
-]
 
 _CLAIM_SECONDS = 0.25
 _WATCH_SECONDS = 1.0

@@ -21,13 +21,13 @@ from wsh.cli import context
 from wsh.cli.context import valid_project
 from wsh.cli.main import app
 from wsh.hub import directory
-from wsh.hub.authentication import Authenticator
+from wsh.hub.authentication import Authenticator, BadLoginError
 from wsh.hub.directory import DirectoryOutageError
 from wsh.hub.guard import Guard, NoRoleError
-from wsh.hub.logins import BadLoginError, InvalidSessionError, Logins, ThrottledError
+from wsh.hub.logins import InvalidSessionError, Logins
 from wsh.hub.passwords import hash_password
 from wsh.hub.server import Hub
-from wsh.hub.throttle import MAX_FAILURES_PER_USER
+from wsh.hub.throttle import MAX_FAILURES_PER_USER, ThrottledError
 
 pytestmark = pytest.mark.xdist_group("slapd")
 

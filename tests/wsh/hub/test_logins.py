@@ -11,10 +11,10 @@ from runtime.repository.users import Grant, User, Users
 from tests.wsh.hub.passwords import cheap_hashes as cheap_hashes
 from wsh.cli.context import valid_project
 from wsh.hub import logins, throttle
-from wsh.hub.authentication import Authenticator
-from wsh.hub.logins import BadLoginError, InvalidSessionError, Logins, ThrottledError
+from wsh.hub.authentication import Authenticator, BadLoginError
+from wsh.hub.logins import InvalidSessionError, Logins
 from wsh.hub.passwords import hash_password
-from wsh.hub.throttle import MAX_FAILURES_PER_ADDRESS, MAX_FAILURES_PER_USER, WINDOW_SECONDS
+from wsh.hub.throttle import MAX_FAILURES_PER_ADDRESS, MAX_FAILURES_PER_USER, WINDOW_SECONDS, ThrottledError
 
 HERE, ELSEWHERE = "192.0.2.1", "192.0.2.2"
 on_both = pytest.mark.parametrize("checked", ["sqlite", "postgresql"], indirect=True)

@@ -4,6 +4,7 @@ import structlog
 
 from runtime.model.project import FolderWorkflow
 from runtime.repository.roles import Role
+from runtime.repository.runs_records import Run, RunStateError, UnknownRunError
 from runtime.workflow.records import Argument, RunRequest, Status
 from wsdl.batch.codes import LOCAL_PARAMETER_FILE, ErrorCode
 from wsdl.batch.replies import TypeStartWorkflowExResponse
@@ -13,7 +14,7 @@ from wsh.hub.batch.caller import Caller, named_task
 from wsh.hub.batch.refusals import RefusalError
 from wsh.hub.batch.selection import candidates
 from wsh.hub.batch.waits import Waits
-from wsh.runs.supervisor import Run, RunStateError, Supervisor, UnknownRunError
+from wsh.runs.supervisor import Supervisor
 from wsh.scheduler import Scheduler
 
 Start = WorkflowRequest | TypeStartWorkflowExRequest | TaskRequest

@@ -6,12 +6,12 @@ from runtime.engine.session import Summary
 from runtime.model.project import FolderWorkflow
 from runtime.model.tasks import ControlTask
 from runtime.model.workflows import KINDS
+from runtime.repository.runs_records import Run
 from runtime.workflow.records import Status, TaskRun
 from wsdl.batch import replies
 from wsdl.batch.log_lines import UTF_8
 from wsdl.batch.replies import ETaskRunStatus, ETaskType, EWorkflowRunStatus, EWorkflowRunType
 from wsdl.batch.requests import DIServiceInfo
-from wsh.runs.supervisor import Run
 
 FAILED = 36331
 """PowerCenter's code for a run that a failed task has failed. Here it stands for every error."""

@@ -6,6 +6,8 @@ import time
 from dataclasses import dataclass, field
 from datetime import tzinfo
 
+from runtime.repository.logs import LogLine
+from runtime.repository.runs_records import Run
 from wsdl.batch import replies, requests
 from wsdl.batch.codes import ErrorCode
 from wsdl.batch.log_lines import UTF_8, log_line
@@ -14,7 +16,7 @@ from wsh.hub.batch.caller import Caller, named_task
 from wsh.hub.batch.refusals import RefusalError
 from wsh.hub.batch.selection import candidates, task_run
 from wsh.hub.batch.waits import Waits
-from wsh.runs.supervisor import LogLine, Run, Supervisor
+from wsh.runs.supervisor import Supervisor
 
 MAX_HANDLES_PER_LOGIN = 32
 MAX_LOGINS_WITH_HANDLES = 256

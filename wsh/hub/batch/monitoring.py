@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 
 from runtime.model.project import FolderWorkflow, Project
+from runtime.repository.runs_records import Run, UnknownRunError
 from runtime.workflow.records import TaskRun
 from wsdl.batch import replies, requests
 from wsdl.batch.codes import ErrorCode
@@ -12,7 +13,7 @@ from wsh.hub.batch import details
 from wsh.hub.batch.caller import Caller, named_task
 from wsh.hub.batch.refusals import RefusalError
 from wsh.hub.batch.selection import candidates, task_run
-from wsh.runs.supervisor import Run, Supervisor, UnknownRunError
+from wsh.runs.supervisor import Supervisor
 from wsh.scheduler import Scheduler
 
 SessionRequest = requests.GetSessionStatisticsRequest | requests.GetSessionPerformanceDataRequest

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import structlog
 
 from runtime.errors import OutageError, UsageError, WshError
+from runtime.repository.runs_records import AlreadyRunningError, UnknownRunError
 from runtime.workflow.parameter_files import MissingParameterFileError
 from wsdl.batch.codes import ErrorCode
 from wsdl.faults import FaultError
 from wsh.hub.logins import InvalidSessionError
-from wsh.runs.supervisor import AlreadyRunningError, ParameterError, UnknownRunError, UnknownTaskError
+from wsh.runs.requests import ParameterError, UnknownTaskError
 
 log = structlog.get_logger()
 

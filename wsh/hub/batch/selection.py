@@ -3,10 +3,11 @@
 from contextlib import suppress
 
 from runtime.model.project import FolderWorkflow
+from runtime.repository.runs_records import Run, UnknownRunError
 from runtime.workflow.records import Status, TaskRun
 from wsdl.batch.codes import ErrorCode
 from wsh.hub.batch.refusals import RefusalError
-from wsh.runs.supervisor import Run, Supervisor, UnknownRunError
+from wsh.runs.supervisor import Supervisor
 
 _RUNS_SEARCHED = 100
 
