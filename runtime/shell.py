@@ -7,7 +7,9 @@ import asyncio
 import os
 import re
 import signal
+import subprocess
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -75,9 +77,10 @@ class Script:
         try:
             os.set_blocking(heard, False)
             loop.add_reader(heard, listen)
-            process = await asyncio.create_subprocess_exec(
-                *("/bin/sh", "-c", _GUARDED, "sh", self.text, str(lifeline)),
-                stdin=stdin or asyncio.subprocess.DEVNULL,
+            # Not the loop's own way: uvloop refuses to start a process while another thread's loop does.
+            process = subprocess.Popen(  # noqa: ASYNC220
+                ("/bin/sh", "-c", _GUARDED, "sh", self.text, str(lifeline)),
+                stdin=stdin or subprocess.DEVNULL,
                 stdout=stdout or spoken,
                 stderr=spoken,
                 pass_fds=[lifeline],
@@ -85,18 +88,25 @@ class Script:
                 env=os.environ | self.variables,
                 start_new_session=True,
             )
-            try:
-                return await process.wait()
-            except BaseException:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                await process.wait()
-                raise
+            return await _status(process)
         finally:
             loop.remove_reader(heard)
             listen()
             for each in (lifeline, held, heard, spoken):
                 os.close(each)
+
+
+async def _status(process: subprocess.Popen[bytes]) -> int:
+    """If this is cancelled, the process and its group are killed."""
+    with ThreadPoolExecutor(1, "wsh-command") as waiter:
+        ended = asyncio.wrap_future(waiter.submit(process.wait))
+        try:
+            return await asyncio.shield(ended)
+        except BaseException:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await ended
+            raise
 
 
 class _Rewriter:
