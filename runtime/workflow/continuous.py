@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import structlog
+import uvloop
 
 from runtime.errors import WshError
 from runtime.model.project import FolderWorkflow, Project
@@ -86,7 +87,8 @@ class _Repeater:
         self._history = History(project, worker)
         self._runs = ContinuousRuns(self._history, workflow)
         self._recorded: RecordedRun | None = None
-        self._loop = asyncio.new_event_loop()
+        # asyncio's own loop takes 256 KB for each read and gives most back, which fragments the heap for hours.
+        self._loop = uvloop.new_event_loop()
         self._leaving = asyncio.Event()
         self._began = datetime.now(UTC)
         # One attribute, so that the hub's thread never sees a run counted twice.
