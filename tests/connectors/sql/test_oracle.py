@@ -12,7 +12,7 @@ from connectors.sql import oracle_catalog
 from connectors.sql.oracle import Oracle
 from connectors.sql.oracle_dialect import ORACLE, explain
 from runtime.contracts.database import PARAM
-from runtime.engine.ledger import _migrations
+from runtime.engine.ledger import MIGRATIONS
 from runtime.errors import DuplicateKeyError, OutageError, RefusedError, WshError
 from runtime.model.types import BIGINT, STRING
 
@@ -70,7 +70,7 @@ def test_sorts_the_drivers_errors(number, wanted):
 def test_its_sql_parses():
     queries = [getattr(oracle_catalog, name) for name in ("NEIGHBOURS", "COLUMNS", "KEYS", "ARGUMENTS")]
     queries += [oracle_catalog.FIND.format("'TABLE'"), ORACLE.limited("SELECT a FROM t ORDER BY a", 8)]
-    for sql in (*queries, *map(ORACLE.own_table, _migrations()[0])):
+    for sql in (*queries, *map(ORACLE.own_table, MIGRATIONS[0])):
         assert sqlglot.parse_one(sql.replace(PARAM, ":a"), "oracle").key in ("select", "create")
 
 

@@ -11,7 +11,7 @@ from connectors.sql.sqlserver import SqlServer
 from connectors.sql.sqlserver_dialect import SQL_SERVER
 from connectors.sql.sqlserver_routines import PARAMETERS, routine_of
 from runtime.contracts.database import PARAM, TableColumn, TableInfo
-from runtime.engine.ledger import _migrations
+from runtime.engine.ledger import MIGRATIONS
 from runtime.errors import DuplicateKeyError, OutageError, RefusedError, WshError
 from runtime.model.types import BINARY, STRING
 
@@ -57,7 +57,7 @@ async def test_its_sql_parses(driver):
         database._insert_statement(table, table.columns, 2),
         SQL_SERVER.limited("SELECT a FROM t ORDER BY a", 8),
     ]
-    for sql in (*queries, *map(SQL_SERVER.own_table, _migrations()[0])):
+    for sql in (*queries, *map(SQL_SERVER.own_table, MIGRATIONS[0])):
         assert sqlglot.parse_one(sql.replace(PARAM, "?"), "tsql").key in ("select", "insert", "create")
 
 
