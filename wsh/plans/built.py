@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from runtime.errors import UsageError
-from runtime.model.problems import InvalidProjectError, Place, unknown
+from runtime.model.entries import entry_named
+from runtime.model.problems import InvalidProjectError, Place
 from runtime.model.project import Folder, Project
 from wsh.plans.definitions import PlanDesign, Truncation
 from wsh.plans.sql.definitions import ActionDesign, TableDesign, TaskActions
@@ -118,10 +118,5 @@ def plans_of(project: Project) -> list[tuple[Folder, str]]:
 
 def find_plan(project: Project, name: str) -> BuiltPlan:
     """By `folder/name`, or by a name that only one folder has. Raises UsageError or InvalidProjectError."""
-    plans = {f"{folder.name}/{own}": (folder, own) for folder, own in plans_of(project)}
-    found = [path for path, (_, own) in plans.items() if name.casefold() in (path.casefold(), own.casefold())]
-    if not found:
-        raise UsageError(unknown("plan", name, plans))
-    if len(found) > 1:
-        raise UsageError(f"several folders have a plan '{name}'; choose from {', '.join(found)}")
-    return build_plan(project, *plans[found[0]])
+    folder, _, own = entry_named(project, "plans", name)[0].partition("/")
+    return build_plan(project, project.folders[folder], own)

@@ -9,11 +9,12 @@ from typing import get_args
 from connectors.sql.table_names import split_table_name
 from runtime.contracts.database import DatabaseConnector
 from runtime.model.document import Text
+from runtime.model.entries import section_entries
 from runtime.model.names import Names
 from runtime.model.problems import DefinitionError, InvalidProjectError, Problems, unknown
 from runtime.model.project import FolderWorkflow, Project
-from wsh.plans.built import BuiltTask, PlanTable, Role, TableKey, plans_of
-from wsh.plans.definitions import ByDatabase, Container, PlanDesign, PlanSource, TaskDesign, Truncation
+from wsh.plans.built import BuiltTask, PlanTable, Role, TableKey
+from wsh.plans.definitions import ByDatabase, Container, PlanSource, TaskDesign, Truncation
 from wsh.plans.sql.definitions import DatabaseName, TableDesign
 from wsh.plans.task_tables import Lineage, Survey, Use
 
@@ -243,8 +244,7 @@ class Source:
 
 def _physical_first(project: Project) -> list[str]:
     """The connections as listed, but last those that a plan maps, whose URLs only stand in."""
-    plans = (folder.sections["plans"][name] for folder, name in plans_of(project))
-    sources = [each for plan in plans if isinstance(plan, PlanDesign) for each in plan.sources.values()]
+    sources = [each for _, plan in section_entries(project, "plans") for each in plan.sources.values()]
     pairs = (pair for each in sources for pair in each.connections.items())
     logical = {name.casefold() for name, physical in pairs if name.casefold() != physical.casefold()}
     return sorted(map(str, project.connections), key=lambda name: name.casefold() in logical)

@@ -1,16 +1,14 @@
 """The `topics` and `publications` of a folder."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
-from runtime.errors import UsageError
 from runtime.model.document import Text
-from runtime.model.names import Names
+from runtime.model.entries import entry_named, section_entries
 from runtime.model.options import Duration, Name, OneOrMore, Options
-from runtime.model.problems import unknown
-from runtime.model.project import Folder, Project
+from runtime.model.project import Project, full_path
 from runtime.model.schedules import Schedule
 
 TOPICS, PUBLICATIONS = "topics", "publications"
@@ -81,20 +79,6 @@ class FolderPublication:
     definition: Publication
 
 
-def _section(folder: Folder, key: str) -> Names[Any]:
-    return folder.sections.get(key) or Names()
-
-
-def section_entries(project: Project, key: str) -> list[tuple[str, Any]]:
-    """The valid entries of that section in every folder, each with its path."""
-    return [
-        (f"{folder.name}/{name}", entry)
-        for folder in project.folders.values()
-        for name, entry in _section(folder, key).items()
-        if entry is not None
-    ]
-
-
 def topics(project: Project) -> list[FolderTopic]:
     return [FolderTopic(*each) for each in section_entries(project, TOPICS)]
 
@@ -109,14 +93,9 @@ def publications(project: Project, topic: FolderTopic | None = None) -> list[Fol
     ]
 
 
-def full_path(reference: Text) -> str:
-    """A bare name is in the folder where it is written."""
-    return str(reference) if "/" in reference else f"{reference.place.file.partition('/')[0]}/{reference}"
-
-
 def find_topic(project: Project, reference: Text) -> FolderTopic:
     """For a reference in a definition. Raises InvalidProjectError."""
-    definition = project.find(reference, "topic", lambda folder: _section(folder, TOPICS))
+    definition = project.entry(TOPICS, reference)
     return next(each for each in topics(project) if each.definition is definition)
 
 
@@ -128,17 +107,6 @@ def topic_named(project: Project, name: str) -> FolderTopic:
 def publication_named(project: Project, name: str) -> FolderPublication:
     """As `topic_named`."""
     return FolderPublication(*entry_named(project, PUBLICATIONS, name))
-
-
-def entry_named(project: Project, key: str, name: str) -> tuple[str, Any]:
-    entries, what = section_entries(project, key), key.removesuffix("s")
-    found = [each for each in entries if f"/{each[0]}".casefold().endswith(f"/{name}".casefold())]
-    if len(found) > 1:
-        raise UsageError(f"several folders have the {what} '{name}'; write {' or '.join(dict(found))}")
-    if not found:
-        known = (path if "/" in name else path.partition("/")[2] for path, _ in entries)
-        raise UsageError(unknown(what, name, known))
-    return found[0]
 
 
 def draft_key(topic: FolderTopic) -> str:

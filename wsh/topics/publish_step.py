@@ -13,7 +13,7 @@ from runtime.expressions.terms import Column
 from runtime.model.document import Text
 from runtime.model.names import Names
 from runtime.model.options import Name
-from runtime.model.project import Project
+from runtime.model.project import Project, full_path
 from runtime.model.types import Kind
 from wsh.topics.definitions import (
     PUBLICATIONS,
@@ -21,7 +21,6 @@ from wsh.topics.definitions import (
     FolderTopic,
     draft_key,
     find_topic,
-    full_path,
     publications,
     topics,
 )

@@ -92,13 +92,13 @@ class Publisher:
 
     async def _publish(self, draft: Draft, sources: SourceFiles | None) -> int | None:
         store, catalog, topic = self.store, self.store.catalog, self.topic.path
-        latest = await self._latest()
+        latest = await store.latest(topic)
         tables, files = ((), await sources.copy_new(draft)) if sources else (await self._tables(draft), ())
         left = sources.unfinished if sources else []
         note = f"{len(left)} still being written and left for a later run, such as {left[0]}" if left else ""
         async with catalog.transaction():
             await open_draft(catalog, draft.id)
-            if await self._latest() != latest:
+            if await store.latest(topic) != latest:
                 raise WshError("another run published the topic meanwhile; recover this one")
             await catalog.update("wsh_topic_drafts", {"state": "published"}, "id = ?", draft.id)
             if not (tables or files):
@@ -132,10 +132,6 @@ class Publisher:
                 run_id=self.run,
             )
             return instance.id
-
-    async def _latest(self) -> list[int]:
-        found = await self.store.where(self.topic.path, "1 = 1 ORDER BY id DESC LIMIT 1")
-        return [each.id for each in found]
 
     async def _tables(self, draft: Draft) -> tuple[PublishedTable, ...]:
         database = await self.store.database(draft.place)

@@ -6,9 +6,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from runtime.model.document import Text
+from runtime.model.project import full_path
 from runtime.repository.subscriptions import Delivery, Progress, Subscribers
 from runtime.workflow.context import ActionContext
-from wsh.topics.definitions import find_topic, full_path
+from wsh.topics.definitions import find_topic
 from wsh.topics.store import Store, open_store
 from wsh.topics.store_events import Event, EventStatus
 from wsh.topics.subscription_definitions import EventFilter, FolderRule
@@ -36,9 +37,9 @@ async def next_late(store: Store, rule: FolderRule, progress: Progress) -> tuple
     """A topic and the instance that is overdue. The rule's position is the last one that it has reported."""
     wanted = rule.definition.when
     for topic in (find_topic(store.project, each).path for each in wanted.topic):
-        latest = await store.where(topic, "1 = 1 ORDER BY id DESC LIMIT 1")
-        awaited = latest[0].id + 1 if latest else 1
-        since = latest[0].published.timestamp() if latest else progress.since + LOOK_BACK
+        latest = await store.latest(topic)
+        awaited = latest.id + 1 if latest else 1
+        since = latest.published.timestamp() if latest else progress.since + LOOK_BACK
         if wanted.late and time.time() > since + wanted.late and progress.position(topic) < awaited:
             return topic, awaited
     return None

@@ -52,6 +52,10 @@ class Store:
     async def instance(self, topic: str, number: int) -> Instance | None:
         return next(iter(await self.where(topic, "visible = 1 AND id = ?", number)), None)
 
+    async def latest(self, topic: str) -> Instance | None:
+        """Visible or not."""
+        return next(iter(await self.where(topic, "1 = 1 ORDER BY id DESC LIMIT 1")), None)
+
     async def latest_of_each_publication(self, topic: str) -> list[Instance]:
         """Visible or not."""
         latest = (

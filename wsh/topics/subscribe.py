@@ -18,9 +18,9 @@ from runtime.model.document import Text
 from runtime.model.names import Names
 from runtime.model.options import Name
 from runtime.model.problems import unknown
-from runtime.model.project import Project
+from runtime.model.project import Project, full_path
 from runtime.model.types import BIGINT, DataType, Kind
-from wsh.topics.definitions import FolderTopic, find_topic, full_path, topics
+from wsh.topics.definitions import FolderTopic, find_topic, topics
 from wsh.topics.publish_check import published_tables
 from wsh.topics.store_records import Instance, safe_name
 from wsh.topics.subscription_definitions import subscriptions

@@ -5,10 +5,11 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from runtime.model.entries import entry_named, section_entries
 from runtime.model.options import Duration, Name, OneOrMore, Options
 from runtime.model.project import Project
 from runtime.model.schedules import Schedule
-from wsh.topics.definitions import FolderTopic, entry_named, find_topic, section_entries
+from wsh.topics.definitions import FolderTopic, find_topic
 
 EventStatus = Literal["complete", "error", "discarded"]
 SUBSCRIPTIONS, RULES = "subscriptions", "rules"

@@ -7,8 +7,7 @@ from runtime.errors import UsageError
 from runtime.model.problems import unknown
 
 PATTERN = re.compile(r"\(\$(\w+)\)")
-PATTERNS = ("sequence", "instance", "topic", "subscription", "date", "time")
-FILE_PATTERNS = (*PATTERNS, "file", "stem", "extension")
+FILE_PATTERNS = ("sequence", "instance", "topic", "subscription", "date", "time", "file", "stem", "extension")
 _UNSAFE = re.compile(r"[/\\\x00-\x1f\x7f]|^\.")
 
 

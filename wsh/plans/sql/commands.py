@@ -63,23 +63,24 @@ def import_tables(
     as_json: JsonOption = False,
 ) -> None:
     """Print a database's tables as a container's `tables:`, or compare them with a container's."""
+    from runtime.model.entries import entry_named
     from wsh.plans.containers import resolved
     from wsh.plans.sql import importing
-    from wsh.plans.sql.container_file import find_container, write_tables
+    from wsh.plans.sql.container_file import write_tables
     from wsh.powercenter.yaml_text import yaml_text
 
     if write and not container:
         raise UsageError("--write needs a container to write to; add --container NAME")
     # The project may be invalid for want of these very tables.
     loaded = loaded_project(project)
-    found = find_container(loaded, container) if container else None
+    found = entry_named(loaded, "containers", container) if container else None
     present = {str(name): each for name, each in resolved(loaded, found[1]).tables.items()} if found else {}
     imported = run_async(importing.import_tables(loaded, connection, pattern, present))
     file = None
     if found and write and imported.changes:
         file = found[1].place.file
         with audited(loaded, "plan import-tables", f"{connection} into {container}"):
-            write_tables(loaded, found[0], file, imported.changes)
+            write_tables(loaded, found[0].partition("/")[2], file, imported.changes)
     if as_json:
         differences = imported.differences if found else []
         print_json(

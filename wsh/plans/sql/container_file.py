@@ -4,30 +4,10 @@ from collections.abc import Mapping, MutableMapping
 from typing import Any
 
 from runtime.errors import UsageError
-from runtime.model.problems import unknown
 from runtime.model.project import Project
 from wsh.deployment.writing import replace_file
-from wsh.plans.definitions import WrittenContainer
 from wsh.plans.sql.importing import Written
 from wsh.powercenter.yaml_text import dumped, round_trip, yaml_text
-
-
-def find_container(project: Project, name: str) -> tuple[str, WrittenContainer]:
-    """By `folder/name`, or by a name that only one folder has. Raises UsageError."""
-    containers = {
-        f"{folder.name}/{own}": (str(own), each)
-        for folder in project.folders.values()
-        for own, each in folder.sections.get("containers", {}).items()
-        if isinstance(each, WrittenContainer)
-    }
-    found = [
-        path for path, (own, _) in containers.items() if name.casefold() in (path.casefold(), own.casefold())
-    ]
-    if not found:
-        raise UsageError(unknown("container", name, containers))
-    if len(found) > 1:
-        raise UsageError(f"several folders have a container '{name}'; choose from {', '.join(found)}")
-    return containers[found[0]]
 
 
 def write_tables(project: Project, name: str, file: str, changes: Mapping[str, Written]) -> None:
