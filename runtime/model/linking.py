@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from runtime.model.deferring import defer
 from runtime.model.definitions import SessionTask
 from runtime.model.document import NOWHERE, Text
 from runtime.model.names import Names
@@ -22,8 +23,11 @@ class Linker:
         self._project = project
         self._pending: Names[tuple[Folder, Text, Callable[[], Workflow]]] = Names()
         self._chain: list[str] = []
+        self._deferred: set[str] = set()
 
-    def add(self, folder: Folder, name: Text, make: Callable[[], Workflow]) -> None:
+    def add(
+        self, folder: Folder, name: Text, make: Callable[[], Workflow], *, deferred: bool = False
+    ) -> None:
         if name in folder.workflows:
             first = folder.workflows.spelling(name)
             assert isinstance(first, Text)
@@ -33,12 +37,27 @@ class Linker:
             return
         folder.workflows[name] = None
         self._pending[f"{folder.name}/{name}"] = folder, name, make
+        if deferred:
+            self._deferred.add(f"{folder.name}/{name}")
 
     def load_all(self) -> None:
-        for path in list(self._pending):
-            self.load(Text(path))
+        """Those that are deferred wait, unless another runs them."""
+        self._load_each([path for path in self._pending if path not in self._deferred])
+        if self._pending:
+            defer(self._project, self._finish)
+        else:
+            self._finish()
+
+    def _finish(self) -> None:
+        self._load_each(list(self._pending))
         for workflow in self._project.workflows():
             self._note_stand_ins(workflow.definition)
+
+    def _load_each(self, paths: list[str]) -> None:
+        self._project.load_workflow = self.load
+        for path in paths:
+            self.load(Text(path))
+        self._project.load_workflow = None
 
     def load(self, path: Text) -> None:
         """Raises DefinitionError, at the place of `path`, if it closes a circle."""

@@ -81,10 +81,10 @@ def _add_workflows(project: Project, files: list[tuple[Folder, Table]]) -> None:
         for folder in project.folders.values() if section.workflow else ():
             for entry in folder.sections[section.key]:
                 assert isinstance(entry, Text)
-                linker.add(folder, entry, partial(compiled, section, folder, entry))
-    project.load_workflow = linker.load
+                linker.add(
+                    folder, entry, partial(compiled, section, folder, entry), deferred=section.deferred
+                )
     linker.load_all()
-    project.load_workflow = None
 
 
 def _project_file(

@@ -43,6 +43,8 @@ class Section:
     """
     check: "Callable[[Project, Folder, Text, Any], None] | None" = None
     """What `wsh check` finds wrong with an entry, once every workflow is loaded."""
+    deferred: bool = False
+    """`workflow` is costly, so it waits until the project's problems, or a result of it, are asked for."""
 
     @property
     def noun(self) -> str:

@@ -24,4 +24,4 @@ def _workflow(project: "Project", folder: "Folder", name: Text, entry: PlanDesig
 
 
 CONTAINERS = Section("containers", WrittenContainer, check=_check_container)
-PLANS = Section("plans", PlanDesign, workflow=_workflow)
+PLANS = Section("plans", PlanDesign, workflow=_workflow, deferred=True)

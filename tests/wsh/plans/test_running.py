@@ -1,4 +1,5 @@
 import asyncio
+import io
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -12,10 +13,12 @@ from runtime.workflow.records import RunRequest
 from runtime.workflow.runner import RunOptions
 from runtime.workflow.state import slots_of
 from wsh.catalog import REGISTRY
+from wsh.plans import build
 from wsh.plans.built import find_plan
 from wsh.plans.refresh import reset_dates, standing
 from wsh.plans.refresh_claims import abandon
 from wsh.runs.foreground import run_here
+from wsh.runs.snapshot import pack, unpack
 
 DESIGN = """
 mappings:
@@ -330,3 +333,31 @@ async def test_a_restart_action_takes_a_watermark_back(scratch):
     await fail(scratch)
     await start(scratch)
     assert await facts(scratch) == {1: 10, 2: 20, 3: 30, 4: 40}
+
+
+@pytest.mark.parametrize(
+    "need",
+    [
+        lambda project: project.workflow("f/nightly"),
+        lambda project: list(project.workflows()),
+        lambda project: project.stand_ins.get("f/extract"),
+        lambda project: len(project.problems),
+        lambda project: project.problems.raise_any(),
+    ],
+)
+def test_plans_are_built_once_and_only_when_needed(scratch, monkeypatch, need):
+    built, real = [], build.build
+    monkeypatch.setattr(build, "build", lambda *arguments: built.append(arguments[2]) or real(*arguments))
+    design(scratch)
+    project = load_project(scratch.root, REGISTRY)
+    assert (project.workflow("f/extract").name, built) == ("extract", [])
+    need(project)
+    assert built == ["other", "nightly"]
+    copy = unpack(io.BytesIO(pack(project)), REGISTRY)
+    assert copy.workflow("f/nightly").definition.sessions
+    assert built == ["other", "nightly"]
+
+
+def test_check_reports_a_plan_that_nothing_has_needed(scratch):
+    design(scratch, sources="      west: {container: nowhere}\n")
+    assert "unknown container 'nowhere'" in "".join(scratch.problems())
