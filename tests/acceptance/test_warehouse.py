@@ -52,6 +52,11 @@ class Warehouse:
         assert done.exit_code == 0, done.output
         return done
 
+    def trade(self, day):
+        """A refresh date is a whole second before its run, which would stage these rows a second time."""
+        self.wsh("run", "shops/trade", "--param", f"DAY={day}")
+        time.sleep(2 - time.time() % 1)
+
     def json(self, *args):
         return json.loads(self.wsh(*args, "--json").stdout)
 
@@ -186,7 +191,7 @@ def load_in_full(shops):
 
 
 def load_the_changes(shops):
-    shops.wsh("run", "shops/trade", "--param", "DAY=2")
+    shops.trade(2)
     shops.load()
     assert shops.staged() == [("east", 1), ("east", 4), ("west", 3)]
     sales = shops.sold()
@@ -197,7 +202,7 @@ def load_the_changes(shops):
 def fail_and_restart(shops):
     facts, dates = shops.facts(), shops.json("plan", "dates", "nightly")["tables"]
     assert all(each["refreshed"] for each in dates)
-    shops.wsh("run", "shops/trade", "--param", "DAY=3")
+    shops.trade(3)
     failed = shops.load(check=False)
     assert failed.returncode == 1
     assert "has no rate for CHF" in failed.stderr
