@@ -9,8 +9,9 @@ import pytest
 from runtime.model.loader import load_project
 from runtime.workflow.check import check_project
 from runtime.workflow.ledgers import stored_rejects
-from runtime.workflow.runner import RunOptions, WorkflowRun
+from runtime.workflow.runner import WorkflowRun
 from runtime.workflow.service import Service
+from runtime.workflow.sessions import RunOptions
 from wsh.catalog import REGISTRY
 
 

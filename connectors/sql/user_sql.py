@@ -77,14 +77,13 @@ class UserSql:
     def last_only_reads(self) -> bool:
         return all(map(_only_reads, self._statements[-1:]))
 
-    def statements(self, database: Database) -> list[tuple[str, tuple[Any, ...]]]:
-        """Each with the values to bind. None has a comment or a final semicolon, so it can be nested."""
-        return [(sql, ()) for sql, _ in self.templates(database, str)]
-
     def templates(
         self, database: Database, mark: Callable[[str], str] = lambda _: PARAM
     ) -> list[tuple[str, list[str]]]:
-        """Each statement with the ports to bind, in order. `mark` gives the SQL for a port."""
+        """Each statement with the ports to bind, in order. `mark` gives the SQL for a port.
+
+        None has a comment or a final semicolon, so it can be nested.
+        """
         return self._all_written(database.dialect, database.constant, mark)
 
     def unbound(self, dialect: Dialect) -> list[str]:
@@ -93,7 +92,7 @@ class UserSql:
 
     async def run(self, database: Database) -> int:
         """Gives the number of rows affected."""
-        return sum([await database.execute(sql, *values) for sql, values in self.statements(database)])
+        return sum([await database.execute(sql) for sql, _ in self.templates(database, str)])
 
     def _all_written(
         self, dialect: str, constant: Callable[[Any], str], mark: Callable[[str], str]

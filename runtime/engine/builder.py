@@ -19,9 +19,10 @@ from runtime.engine.step import Caller, Downstream, Port, Step, kind_of, read_st
 from runtime.engine.tracing import trace_rows
 from runtime.engine.user_functions import call_function
 from runtime.expressions.casts import cast
-from runtime.expressions.checker import ExpressionError, check, check_condition
+from runtime.expressions.checker import check, check_condition
 from runtime.expressions.functions import FUNCTIONS
 from runtime.expressions.scope import Mistake, Scope
+from runtime.expressions.syntax import ExpressionError
 from runtime.expressions.terms import Case, Column, Const, Term
 from runtime.model.definitions import Mapplet, SessionTask
 from runtime.model.document import NOWHERE, Table, Text

@@ -34,8 +34,6 @@ from runtime.model.types import (
     Kind,
 )
 
-__all__ = ["CONSTANTS", "ExpressionError", "check", "check_condition"]
-
 _NUMBERED = (
     ("FALSE", "TRUE"),
     ("DD_INSERT", "DD_UPDATE", "DD_DELETE", "DD_REJECT"),

@@ -12,7 +12,8 @@ from runtime.engine.builder import Builder, PortScope
 from runtime.engine.flow import Flow
 from runtime.engine.plan import Plan
 from runtime.engine.step import Downstream
-from runtime.expressions.checker import ExpressionError, check
+from runtime.expressions.checker import check
+from runtime.expressions.syntax import ExpressionError
 from runtime.expressions.terms import Column, Const
 from runtime.model.document import Text
 from runtime.model.names import Names

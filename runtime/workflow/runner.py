@@ -26,8 +26,6 @@ from runtime.workflow.records import Argument, Recorder, RunEndedError, Status, 
 from runtime.workflow.sessions import RunOptions
 from runtime.workflow.values import WorkflowScope
 
-__all__ = ["RunOptions", "WorkflowRun", "built_in_values"]
-
 _OF_WORKFLOWS = (
     *("$PMRepositoryServiceName", "$PMIntegrationServiceName", "$PMFolderName", "$PMWorkflowName"),
     *("$PMWorkflowRunId", "$PMWorkflowRunInstanceName", "WORKFLOWSTARTTIME"),

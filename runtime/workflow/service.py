@@ -19,8 +19,6 @@ from runtime.workflow.deadlines import Deadlines
 from runtime.workflow.ledgers import plan_to_run, usual_occasion
 from runtime.workflow.planning import plan_session
 
-__all__ = ["Idempotency", "Service"]
-
 R = TypeVar("R")
 
 MAX_WAITING = 2000

@@ -7,10 +7,11 @@ from typing import Any
 from runtime.engine.parameters import Parameters, Values
 from runtime.engine.session import Summary
 from runtime.expressions.casts import cast, converter
-from runtime.expressions.checker import ExpressionError, check, check_condition
+from runtime.expressions.checker import check, check_condition
 from runtime.expressions.rowcode import evaluate
 from runtime.expressions.scope import Mistake, Scope
 from runtime.expressions.settings import Settings
+from runtime.expressions.syntax import ExpressionError
 from runtime.expressions.terms import Const, Term
 from runtime.model.definitions import Mapplet, Variable
 from runtime.model.document import Text

@@ -33,8 +33,8 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Evaluates an expression. It needs no project."""
-    from runtime.expressions.checker import ExpressionError
     from runtime.expressions.standalone import Question, json_text
+    from runtime.expressions.syntax import ExpressionError
 
     if jsonl == (expression is not None):
         raise UsageError('give either one expression, as in wsh eval "1 + 1", or --jsonl')

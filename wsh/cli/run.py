@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from runtime.engine.start import Start
     from runtime.model.project import FolderWorkflow, Project
     from runtime.workflow.records import TaskRun
-    from runtime.workflow.runner import RunOptions
+    from runtime.workflow.sessions import RunOptions
 
 commands = typer.Typer()
 
@@ -77,7 +77,7 @@ def run(
 ) -> None:
     """Run one workflow. SIGTERM or Ctrl-C ends a stream after a commit, and SIGQUIT without one."""
     from runtime.workflow.records import RunRequest
-    from runtime.workflow.runner import RunOptions
+    from runtime.workflow.sessions import RunOptions
 
     loaded = valid_project(project)
     moment = None if from_time is None else _moment(from_time, loaded.time_zone)

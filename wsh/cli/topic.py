@@ -22,7 +22,7 @@ from wsh.cli.run import session_object, task_text
 
 if TYPE_CHECKING:
     from runtime.model.project import Project
-    from wsh.topics.store import Event
+    from wsh.topics.store_events import Event
 
 app = typer.Typer(help="Publish to topics, consume them, and see how far each has got.", no_args_is_help=True)
 commands = typer.Typer()
@@ -98,7 +98,7 @@ def events(
     """List publications and consumptions, newest first."""
     from runtime.model.problems import unknown
     from wsh.topics.definitions import publication_named, topic_named
-    from wsh.topics.store import EventStatus
+    from wsh.topics.store_events import EventStatus
     from wsh.topics.subscription_definitions import subscription_named
 
     loaded = valid_project(project)
@@ -117,7 +117,7 @@ def events(
 
 
 def _run(project: "Project", path: str, as_json: bool, parameters: dict[str, str], *, recover: bool) -> None:
-    from runtime.workflow.runner import RunOptions
+    from runtime.workflow.sessions import RunOptions
     from wsh.runs.foreground import run_here
 
     with progress_bars(wanted=not as_json):

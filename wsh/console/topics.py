@@ -14,7 +14,9 @@ from runtime.workflow.records import RunRequest
 from wsh.console.monitor_page import page_of_runs
 from wsh.console.visit import SUBJECT, Route, Visit
 from wsh.topics.definitions import FolderTopic, publications, topics
-from wsh.topics.store import Event, EventStatus, Instance, Store, open_store
+from wsh.topics.store import Store, open_store
+from wsh.topics.store_events import Event, EventStatus
+from wsh.topics.store_records import Instance
 from wsh.topics.subscription_definitions import subscriptions
 from wsh.topics.subscriptions import Standing, standings
 

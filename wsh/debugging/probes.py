@@ -7,9 +7,10 @@ from runtime.engine.builder import Builder, PortScope
 from runtime.engine.flow import Flow
 from runtime.engine.given_values import looks_secret
 from runtime.errors import UsageError
-from runtime.expressions.checker import ExpressionError, check, check_condition
+from runtime.expressions.checker import check, check_condition
 from runtime.expressions.rowcode import function_of
 from runtime.expressions.scope import Mistake
+from runtime.expressions.syntax import ExpressionError
 from runtime.expressions.terms import Const, Term
 from wsh.debugging.taps import Tap
 

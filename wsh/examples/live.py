@@ -19,7 +19,8 @@ from runtime.repository.runs import History
 from runtime.repository.runs_recorder import RecordedRun
 from runtime.repository.runs_records import Origin
 from runtime.repository.users import Grant, User, Users
-from runtime.workflow.runner import RunOptions, WorkflowRun
+from runtime.workflow.runner import WorkflowRun
+from runtime.workflow.sessions import RunOptions
 from wsh.examples.scratch import scratch_bank
 from wsh.hub.passwords import hash_password
 from wsh.hub.realtime import REAL_TIME

@@ -8,7 +8,8 @@ import zeep
 
 from runtime.model.project import Project
 from runtime.workflow.ledgers import stored_rejects
-from runtime.workflow.runner import RunOptions, WorkflowRun
+from runtime.workflow.runner import WorkflowRun
+from runtime.workflow.sessions import RunOptions
 from wsh.databases import connected
 from wsh.examples.scratch import scratch_bank
 from wsh.hub.server import Hub

@@ -14,10 +14,10 @@ from aiohttp import hdrs, web
 from lxml import etree
 
 from runtime.contracts.rows import Row
+from runtime.engine.requests import Idempotency
 from runtime.errors import AbortError, OutageError, RowError, WshError
 from runtime.model.project import FolderWorkflow, Project
 from runtime.observing.callers import callers
-from runtime.workflow.service import Idempotency
 from wsdl import mtom
 from wsdl.envelope import MAX_ELEMENTS, PREFIX, Envelope, read_envelope, version_for
 from wsdl.faults import Cause, FaultError, shortened

@@ -30,7 +30,7 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Run a plan. If its last run did not succeed, go on from where that ended."""
-    from runtime.workflow.runner import RunOptions
+    from runtime.workflow.sessions import RunOptions
     from wsh.plans.built import find_plan
     from wsh.plans.refresh_actions import IN_FULL
     from wsh.plans.refresh_claims import claim_of, unfinished

@@ -12,7 +12,8 @@ from runtime.repository.runs_recorder import RecordedRun
 from runtime.repository.runs_records import Origin, Run
 from runtime.repository.workflow_variables import saved_variables
 from runtime.workflow.records import Recorder
-from runtime.workflow.runner import RunOptions, WorkflowRun
+from runtime.workflow.runner import WorkflowRun
+from runtime.workflow.sessions import RunOptions
 from wsh.runs.requests import overridden
 
 

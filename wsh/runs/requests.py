@@ -9,7 +9,8 @@ from runtime.model.project import FolderWorkflow, Project
 from runtime.repository.runs import History
 from runtime.repository.runs_records import Run, RunStateError
 from runtime.workflow.records import Recorder, RunRequest
-from runtime.workflow.runner import RunOptions, WorkflowRun
+from runtime.workflow.runner import WorkflowRun
+from runtime.workflow.sessions import RunOptions
 
 
 class UnknownTaskError(UsageError):

@@ -19,7 +19,7 @@ from runtime.repository.runs_workers import Worker
 from runtime.repository.schedules import Schedules
 from runtime.workflow.continuous import ContinuousWorkflow
 from runtime.workflow.records import RunRequest, Status, TaskRun
-from runtime.workflow.runner import RunOptions
+from runtime.workflow.sessions import RunOptions
 from wsh.runs.membership import Membership, worker_name
 from wsh.runs.processes import RunProcesses
 from wsh.runs.requests import (

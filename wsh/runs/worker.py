@@ -18,7 +18,8 @@ from runtime.repository.runs import History
 from runtime.repository.runs_recorder import RecordedRun
 from runtime.repository.runs_records import Run
 from runtime.workflow.records import Recorder
-from runtime.workflow.runner import RunOptions, WorkflowRun
+from runtime.workflow.runner import WorkflowRun
+from runtime.workflow.sessions import RunOptions
 from wsh.catalog import REGISTRY
 from wsh.logs import configure_logs
 from wsh.runs.processes import LEAVING_SECONDS, TOLD_TO_LEAVE

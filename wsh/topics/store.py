@@ -16,11 +16,9 @@ from runtime.repository.migrations import migrate
 from runtime.repository.store import PART_CONNECTION, open_apart
 from runtime.repository.topics import Catalog, open_catalog
 from wsh.topics.definitions import FolderTopic
-from wsh.topics.store_events import Event, Events, EventStatus
+from wsh.topics.store_events import Events
 from wsh.topics.store_records import Instance, PublishedFile, read_contents, safe_name
 from wsh.topics.store_tables import DECODERS, POSITION, locked, stored_table
-
-__all__ = ["REPOSITORY", "Event", "EventStatus", "Instance", "Store", "open_store", "place_of"]
 
 REPOSITORY = PART_CONNECTION + topic_rows.PART
 """The place of a topic with no connection."""

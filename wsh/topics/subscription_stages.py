@@ -18,7 +18,8 @@ from runtime.model.document import Text
 from runtime.repository.subscriptions import Delivery, Turn
 from runtime.workflow.context import ActionContext
 from runtime.workflow.records import Argument, Recorder, RunEndedError, RunRequest, TaskRun
-from runtime.workflow.runner import RunOptions, WorkflowRun
+from runtime.workflow.runner import WorkflowRun
+from runtime.workflow.sessions import RunOptions
 
 
 def delivery_of(turn: Turn) -> Delivery:

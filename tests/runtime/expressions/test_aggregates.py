@@ -6,8 +6,9 @@ import pytest
 
 from runtime.engine import state_format
 from runtime.errors import RowError
-from runtime.expressions.checker import ExpressionError, check
+from runtime.expressions.checker import check
 from runtime.expressions.rowcode import function_of
+from runtime.expressions.syntax import ExpressionError
 
 ROWS = [{"n": n} for n in (None, 40, 10, None, 30, 20, None)]
 

@@ -1,8 +1,8 @@
 import pytest
 
-from runtime.expressions.checker import ExpressionError, check, check_condition
+from runtime.expressions.checker import check, check_condition
 from runtime.expressions.scope import Scope
-from runtime.expressions.syntax import MAX_LENGTH, MAX_NESTING
+from runtime.expressions.syntax import MAX_LENGTH, MAX_NESTING, ExpressionError
 from runtime.expressions.terms import Const, columns_in
 from runtime.model.types import BIGINT, DOUBLE, INTEGER, INVALID, STRING, DataType, Kind
 

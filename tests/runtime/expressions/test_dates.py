@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from runtime.errors import RowError
 from runtime.expressions.casts import converter
-from runtime.expressions.checker import ExpressionError, check
+from runtime.expressions.checker import check
 from runtime.expressions.dateformats import date_writer
 from runtime.expressions.datereading import date_reader
 from runtime.expressions.rowcode import function_of
+from runtime.expressions.syntax import ExpressionError
 from runtime.model.types import DATETIME, STRING
 
 

@@ -7,9 +7,10 @@ import pytest
 
 from runtime.errors import RowError
 from runtime.expressions import declarations
-from runtime.expressions.checker import ExpressionError, check
+from runtime.expressions.checker import check
 from runtime.expressions.functions import FUNCTIONS
 from runtime.expressions.settings import Settings
+from runtime.expressions.syntax import ExpressionError
 
 EXAMPLES = [example for each in FUNCTIONS.values() for example in each.examples.items()]
 AT = datetime(2024, 2, 29, 13, 5, 9, 12345)

@@ -5,8 +5,9 @@ from decimal import Decimal
 import pytest
 
 from runtime.errors import RowError
-from runtime.expressions.checker import ExpressionError, check
+from runtime.expressions.checker import check
 from runtime.expressions.functions import encoding
+from runtime.expressions.syntax import ExpressionError
 from runtime.expressions.terms import operations_in
 
 

@@ -7,10 +7,11 @@ import pytest
 from lxml import etree
 
 from runtime.errors import RowError
-from runtime.expressions.checker import ExpressionError, check
+from runtime.expressions.checker import check
 from runtime.expressions.scope import Scope
 from runtime.expressions.settings import Settings
 from runtime.expressions.standalone import Question, json_text
+from runtime.expressions.syntax import ExpressionError
 from runtime.expressions.terms import Column
 from runtime.model.types import BIGINT, DATETIME, DOUBLE, INVALID, STRING
 

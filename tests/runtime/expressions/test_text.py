@@ -4,9 +4,9 @@ import pytest
 
 from runtime.errors import RowError
 from runtime.expressions import patterns
-from runtime.expressions.checker import ExpressionError
 from runtime.expressions.conversions import BAD_NUMBER, NUMBER_CUT
 from runtime.expressions.limits import MAX_TEXT_LENGTH
+from runtime.expressions.syntax import ExpressionError
 
 
 @pytest.mark.parametrize(

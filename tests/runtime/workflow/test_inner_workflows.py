@@ -17,7 +17,8 @@ from runtime.model.workflows import Workflow, WorkflowTask
 from runtime.registry import Registry
 from runtime.workflow.check import check_project
 from runtime.workflow.records import RunEndedError
-from runtime.workflow.runner import RunOptions, WorkflowRun
+from runtime.workflow.runner import WorkflowRun
+from runtime.workflow.sessions import RunOptions
 from tests.runtime.workflow.test_tasks import Memory
 from wsh.catalog import REGISTRY
 from wsh.deployment.pack import pack

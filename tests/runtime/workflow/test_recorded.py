@@ -9,7 +9,8 @@ from runtime.repository.runs_recorder import RecordedRun
 from runtime.repository.runs_records import Origin
 from runtime.repository.workflow_variables import saved_variables
 from runtime.workflow.records import RunEndedError, RunRequest
-from runtime.workflow.runner import RunOptions, WorkflowRun
+from runtime.workflow.runner import WorkflowRun
+from runtime.workflow.sessions import RunOptions
 
 OVERLAPPING = """
 workflows:

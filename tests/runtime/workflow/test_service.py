@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
+from runtime.engine.requests import Idempotency
 from runtime.errors import OutageError, RowError
-from runtime.workflow.service import Idempotency
 from tests.projects import Scratch
 
 REQUEST = "- {source: request, service: input, columns: {id: bigint}}\n"

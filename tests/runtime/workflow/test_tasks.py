@@ -4,8 +4,8 @@ import copy
 import pytest
 
 from runtime.workflow.records import Recorder, RunEndedError, RunRequest, Status
-from runtime.workflow.runner import RunOptions, WorkflowRun
-from runtime.workflow.sessions import SessionRun
+from runtime.workflow.runner import WorkflowRun
+from runtime.workflow.sessions import RunOptions, SessionRun
 from tests.projects import indented
 
 PARTS = """

@@ -10,7 +10,7 @@ from runtime.model.loader import load_project
 from runtime.repository.runs import History
 from runtime.repository.runs_records import Origin
 from runtime.workflow.records import RunRequest
-from runtime.workflow.runner import RunOptions
+from runtime.workflow.sessions import RunOptions
 from runtime.workflow.state import slots_of
 from wsh.catalog import REGISTRY
 from wsh.plans import build

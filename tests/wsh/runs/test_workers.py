@@ -18,7 +18,8 @@ from runtime.repository.runs_recorder import RecordedRun
 from runtime.repository.runs_records import AlreadyRunningError, Origin
 from runtime.repository.schedules import Schedules
 from runtime.workflow.records import RunRequest, Status
-from runtime.workflow.runner import RunOptions, WorkflowRun
+from runtime.workflow.runner import WorkflowRun
+from runtime.workflow.sessions import RunOptions
 from tests.wsh.runs.test_failover import on_postgres
 from tests.wsh.runs.test_supervisor import supervising, until
 from wsh.runs.membership import Membership

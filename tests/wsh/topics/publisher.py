@@ -8,7 +8,8 @@ from runtime.model.loader import load_project
 from runtime.repository.runs import History
 from runtime.repository.runs_recorder import RecordedRun
 from runtime.repository.runs_records import Origin
-from runtime.workflow.runner import RunOptions, WorkflowRun
+from runtime.workflow.runner import WorkflowRun
+from runtime.workflow.sessions import RunOptions
 from tests.projects import Scratch
 from wsh.backup.tables import own_tables
 from wsh.catalog import REGISTRY

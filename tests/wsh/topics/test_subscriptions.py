@@ -12,7 +12,8 @@ from runtime.repository.runs import History
 from runtime.repository.runs_recorder import RecordedRun
 from runtime.repository.runs_records import Origin
 from runtime.repository.subscriptions import Turn
-from runtime.workflow.runner import RunOptions, WorkflowRun
+from runtime.workflow.runner import WorkflowRun
+from runtime.workflow.sessions import RunOptions
 from wsh.backup.restoring import restore
 from wsh.backup.taking import back_up
 from wsh.cli.topic import app

@@ -123,7 +123,7 @@ async def _run(block: ActionDesign, work: Work, database: Database, connection: 
         Origin() if is_native else Origin.of(connector_of(work.project, connection), work.project.time_zone)
     )
     filled = template.filled(answers.__getitem__, lambda name: value_of(name, work.parameters), origin)
-    statements = [sql for sql, _ in filled.statements(database)]
+    statements = [sql for sql, _ in filled.templates(database, str)]
     together = len(statements) > 1 and not any(map(_NO_TRANSACTION.match, statements))
     if together := together and (not database.rules.ddl_commits or all(map(_CHANGES_ROWS.match, statements))):
         await database.begin()

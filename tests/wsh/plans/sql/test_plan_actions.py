@@ -125,7 +125,7 @@ async def test_blocks_choose_their_connections_and_tables(scratch, run):
 def test_a_call_in_each_dialect(dialect, sent):
     rules = dialect_named(dialect)
     filled = template_of(ActionDesign.read({"procedure": "p(1);"}), rules.name).filled(str, str, Origin())
-    assert filled.statements(SimpleNamespace(dialect=rules.name, constant=rules.constant)) == [(sent, ())]
+    assert filled.templates(SimpleNamespace(dialect=rules.name, constant=rules.constant)) == [(sent, [])]
 
 
 @pytest.mark.parametrize(
