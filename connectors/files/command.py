@@ -13,7 +13,8 @@ from runtime.expressions.scope import Mistake
 from runtime.model.directories import REFERENCE
 from runtime.model.document import Text
 from runtime.model.types import STRING
-from runtime.shell import Script, UnsafePlaceError
+from runtime.shell import Script
+from runtime.shell_quoting import UnsafePlaceError
 
 if TYPE_CHECKING:
     from runtime.engine.builder import Builder

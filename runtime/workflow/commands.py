@@ -11,7 +11,8 @@ from runtime.model.actions import Commands
 from runtime.model.directories import REFERENCE
 from runtime.model.document import Text
 from runtime.model.problems import Problems
-from runtime.shell import Script, UnsafePlaceError
+from runtime.shell import Script
+from runtime.shell_quoting import UnsafePlaceError
 from runtime.workflow.context import TaskContext
 from runtime.workflow.references import resolve_reference
 

@@ -14,7 +14,7 @@ from runtime.model.actions import Email
 from runtime.model.document import Text
 from runtime.model.problems import DefinitionError, InvalidProjectError, Problems, unknown
 from runtime.model.project import Project
-from runtime.shell import REFERENCE
+from runtime.shell_quoting import REFERENCE
 from runtime.workflow.context import TaskContext
 from runtime.workflow.given import confined_path
 from runtime.workflow.references import resolve_reference

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from runtime.shell import Script, UnsafePlaceError
+from runtime.shell import Script
+from runtime.shell_quoting import UnsafePlaceError
 
 VALUE = "a  b'\"; touch hit $(touch hit) `touch hit` * \\ $$x\nEOF\nz"
 
