@@ -47,7 +47,7 @@ mapplets:
 class Link(Options):
     shorthand = "from"
 
-    from_: OneOrMore[Name] = Field(alias="from")
+    from_: OneOrMore[Name] = Field(alias="from", min_length=1)
     inputs: dict[Name, Port] = Field(default_factory=dict)
 
 

@@ -66,11 +66,23 @@ async def test_a_mapplet_has_groups_parameters_and_overridable_steps(project):
     assert project.lines("out.csv") == ["name,m", "c,60"]
 
 
+async def test_a_mapplets_input_reads_the_step_that_links_names(project):
+    project.define(
+        SOURCE
+        + "- {filter: none, condition: FALSE}\n"
+        + "- {mapplet: one, use: shared/split, links: {rows: {from: s, inputs: {n: id}}}}\n"
+        + "- {target: t, from: one.large, file: out.csv, columns: [name, m]}\n"
+    )
+    await project.run()
+    assert project.lines("out.csv") == ["name,m", "b,4", "c,6"]
+
+
 @pytest.mark.parametrize(
     ("step", "words"),
     [
         ('{expression: e, ports: {x: ":UDF.shared.loop()"}}', "calls itself"),
         ('{expression: e, ports: {x: ":UDF.shared.tidy()"}}', "takes (text)"),
+        ("{mapplet: e, use: shared/split, links: {rows: {from: []}}}", "at least 1 item"),
         ("{expression: e, use: labels}", "did you mean 'shared/labels'"),
         ("{filter: e, use: shared/labels}", "begin this step with `expression:`"),
         ("{mapplet: e, use: shared/again}", "uses itself"),
