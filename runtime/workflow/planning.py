@@ -56,8 +56,8 @@ def plan_session(
     around = (workflow.path, *(each.workflow for each in task.uses))
     facts = RunFacts(occasion.run_id, occasion.token, around, occasion.shared)
     values = Values(occasion.given, saved or {}, built_in_terms(project, workflow, task, occasion), facts)
-    stand_ins = project.stand_ins.get(workflow.path)
-    if stand_ins and occasion.given is None and workflow.definition.schedule.on_demand:
+    may_stand_in = occasion.given is None and workflow.definition.schedule.on_demand
+    if may_stand_in and (stand_ins := project.stand_ins.get(workflow.path)):  # This builds deferred sections.
         task = task.model_copy().connected(stand_ins)
     plan = _plan(project, project.mapping(task.session), task, values, problems, occasion.rehearsal)
     problems.raise_any()

@@ -7,8 +7,10 @@ import pytest
 
 from runtime.errors import WshError
 from runtime.model.loader import load_project
+from runtime.model.names import Names
 from runtime.repository.runs import History
 from runtime.repository.runs_records import Origin
+from runtime.workflow.planning import Occasion, plan_session
 from runtime.workflow.records import RunRequest
 from runtime.workflow.sessions import RunOptions
 from runtime.workflow.state import slots_of
@@ -356,6 +358,13 @@ def test_plans_are_built_once_and_only_when_needed(scratch, monkeypatch, need):
     copy = unpack(io.BytesIO(pack(project)), REGISTRY)
     assert copy.workflow("f/nightly").definition.sessions
     assert built == ["other", "nightly"]
+
+
+def test_planning_a_session_for_a_run_builds_no_plan(scratch, monkeypatch):
+    monkeypatch.setattr(build, "build", lambda *_: pytest.fail("a plan was built"))
+    design(scratch)
+    workflow = (project := load_project(scratch.root, REGISTRY)).workflow("f/insert")
+    assert plan_session(project, workflow, workflow.definition.sessions[0], Occasion(Names())).targets
 
 
 def test_check_reports_a_plan_that_nothing_has_needed(scratch):
