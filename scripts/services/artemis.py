@@ -1,4 +1,3 @@
-import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -33,11 +32,7 @@ class Artemis(Server):
 
     @property
     def url(self) -> str:
-        return f"amqp1://wsh:{self._password}@{HOST}:{self.port()}"
-
-    @property
-    def _password(self) -> str:
-        return str(self._state.setdefault("password", secrets.token_hex(12)))
+        return f"amqp1://wsh:{self.password}@{HOST}:{self.port()}"
 
     def _prepare(self) -> Sequence[str | Path]:
         java = require("java", "default-jdk-headless")
@@ -45,7 +40,7 @@ class Artemis(Server):
             "pom.xml": POM.read_text(),
             "Main.java": MAIN,
             "login.config": LOGIN,
-            "users": f"wsh={self._password}\nnarrow={self._password}\n",
+            "users": f"wsh={self.password}\nnarrow={self.password}\n",
             "roles": "all=wsh\nnarrow=narrow\n",
             "broker.xml": self._settings(),
         }

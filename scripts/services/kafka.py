@@ -1,5 +1,4 @@
 import hashlib
-import os
 import struct
 import subprocess
 import tempfile
@@ -7,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from scripts.services.server import HOST, Server, Unavailable, answers, require
+from scripts.services.server import HOST, Server, Unavailable, answers, cache_directory, require
 
 POM = Path(__file__).with_name("kafka-pom.xml")
 COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
@@ -17,7 +16,7 @@ API_VERSIONS_REQUEST = struct.pack(">ihhih", 10, 18, 0, 1, 0)
 
 def fetch_jars() -> Path:
     """The directory of the broker's jars, in the user's cache."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wsh"
+    cache = cache_directory()
     jars = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     if jars.exists():
         return jars

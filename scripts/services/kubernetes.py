@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import os
-import secrets
 import shutil
 import signal
 import ssl
@@ -14,7 +12,7 @@ from contextlib import closing
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
 
-from scripts.services.server import HOST, Server, Unavailable, answers
+from scripts.services.server import HOST, Server, Unavailable, answers, cache_directory
 
 PACKAGES = {
     "docker-compose": "docker-compose=5.5.1",
@@ -26,8 +24,10 @@ PACKAGES = {
 
 
 def _prefix() -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wsh"
-    return cache / f"kubernetes-{hashlib.sha256(' '.join(PACKAGES.values()).encode()).hexdigest()[:12]}"
+    return (
+        cache_directory()
+        / f"kubernetes-{hashlib.sha256(' '.join(PACKAGES.values()).encode()).hexdigest()[:12]}"
+    )
 
 
 def program(name: str) -> str:
@@ -86,10 +86,6 @@ class Kubernetes(Server):
     def url(self) -> str:
         return f"https://{HOST}:{self.port()}"
 
-    @property
-    def _token(self) -> str:
-        return str(self._state.setdefault("token", secrets.token_hex(16)))
-
     def stop(self) -> None:
         super().stop()
         self._etcd.stop()
@@ -102,14 +98,14 @@ class Kubernetes(Server):
             "apiVersion": "v1",
             "kind": "Config",
             "clusters": [{"name": "test", "cluster": cluster}],
-            "users": [{"name": "test", "user": {"token": self._token}}],
+            "users": [{"name": "test", "user": {"token": self.password}}],
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
             "current-context": "test",
         }
         tokens = self.directory / "tokens.csv"
         for path, text in (
             (self.kubeconfig, json.dumps(config)),
-            (tokens, f"{self._token},test,test,system:masters\n"),
+            (tokens, f"{self.password},test,test,system:masters\n"),
         ):
             path.touch(mode=0o600)
             path.write_text(text)
@@ -134,7 +130,7 @@ class Kubernetes(Server):
         try:
             trust = ssl.create_default_context(cafile=self._certificate)
             with closing(HTTPSConnection(HOST, self.port(), timeout=2, context=trust)) as connection:
-                connection.request("GET", "/readyz", headers={"Authorization": f"Bearer {self._token}"})
+                connection.request("GET", "/readyz", headers={"Authorization": f"Bearer {self.password}"})
                 return connection.getresponse().status == 200
         except (OSError, HTTPException):
             return False

@@ -1,5 +1,4 @@
 import os
-import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,11 +17,7 @@ class MariaDb(Server):
 
     @property
     def url(self) -> str:
-        return f"mariadb://wsh:{self._password}@{HOST}:{self.port()}/mysql"
-
-    @property
-    def _password(self) -> str:
-        return str(self._state.setdefault("password", secrets.token_hex(12)))
+        return f"mariadb://wsh:{self.password}@{HOST}:{self.port()}/mysql"
 
     def _prepare(self) -> Sequence[str | Path]:
         data, start, pem = (self.directory / name for name in ("data", "start.sql", "server.pem"))
@@ -33,7 +28,7 @@ class MariaDb(Server):
             self._run(_program("mariadb-install-db"), *options, "--skip-test-db")
         start.touch(mode=0o600)
         start.write_text(
-            f"CREATE USER IF NOT EXISTS wsh IDENTIFIED BY '{self._password}';\n"
+            f"CREATE USER IF NOT EXISTS wsh IDENTIFIED BY '{self.password}';\n"
             "GRANT ALL ON *.* TO wsh WITH GRANT OPTION;\n"
         )
         return [

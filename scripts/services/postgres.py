@@ -1,6 +1,5 @@
 import os
 import pwd
-import secrets
 import shutil
 import signal
 import subprocess
@@ -23,11 +22,7 @@ class Postgres(Server):
 
     @property
     def url(self) -> str:
-        return f"postgresql://postgres:{self._password}@{HOST}:{self.port()}/postgres"
-
-    @property
-    def _password(self) -> str:
-        return str(self._state.setdefault("password", secrets.token_hex(12)))
+        return f"postgresql://postgres:{self.password}@{HOST}:{self.port()}/postgres"
 
     def _process_options(self) -> dict[str, Any]:
         if os.geteuid():
@@ -53,7 +48,7 @@ class Postgres(Server):
         initdb = _program("initdb")
         home.mkdir(mode=0o700, exist_ok=True)
         password_file = home / "password"
-        password_file.write_text(self._password)
+        password_file.write_text(self.password)
         if owner := self._process_options():
             for path in (home, password_file):
                 shutil.chown(path, owner["user"], owner["group"])

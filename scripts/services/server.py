@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -34,6 +35,11 @@ def scratch_directory() -> Path:
     directory = Path(tempfile.mkdtemp(prefix="wsh-services-"))
     directory.chmod(0o711)
     return directory
+
+
+def cache_directory() -> Path:
+    """Where fetched programs stay, for all of the user's checkouts."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wsh"
 
 
 def require(program: str, package: str, *places: Path) -> str:
@@ -85,6 +91,10 @@ class Server(ABC):
 
     def port(self, purpose: str = "clients") -> int:
         return int(self._state.setdefault(f"{purpose}_port", free_port()))
+
+    @property
+    def password(self) -> str:
+        return str(self._state.setdefault("password", secrets.token_hex(12)))
 
     @property
     def running(self) -> bool:

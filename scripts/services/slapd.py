@@ -1,4 +1,3 @@
-import secrets
 import socket
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ ADMIN = f"cn=admin,{SUFFIX}"
 
 
 class Slapd(Server):
-    """An empty directory. It offers StartTLS and ldaps if its own directory holds server.pem."""
+    """Empty, and `password` is that of ADMIN. It offers StartTLS and ldaps if its directory holds server.pem."""
 
     name = "OpenLDAP"
     variable = "WSH_TEST_LDAP"
@@ -22,11 +21,6 @@ class Slapd(Server):
     @property
     def tls_url(self) -> str:
         return f"ldaps://{HOST}:{self.port('tls')}"
-
-    @property
-    def password(self) -> str:
-        """That of ADMIN."""
-        return str(self._state.setdefault("password", secrets.token_hex(12)))
 
     def _prepare(self) -> Sequence[str | Path]:
         program = require("slapd", "slapd", Path("/usr/sbin"))
