@@ -12,7 +12,7 @@ from connectors.soap.documents import find_operation, load_wsdl
 from connectors.soap.exchange import Reply, SoapCalls
 from connectors.soap.replies import read_reply, reply_groups
 from connectors.soap.requests import Requests
-from runtime.contracts.rows import Batch
+from runtime.contracts.rows import DD_REJECT, Batch
 from runtime.contracts.sources import Reader, Unreadable
 from runtime.contracts.targets import Rejected, Writer
 from runtime.engine.builder import Builder
@@ -33,9 +33,8 @@ from wsdl.description import SoapOperation
 from wsdl.envelope import Version
 from wsdl.tree import ShapeError
 
-_DD_REJECT = 3
-_REJECTED = Operation("is DD_REJECT", lambda flag: int(flag == _DD_REJECT))
-_NOT_REJECTED = Operation("not DD_REJECT", lambda flag: int(flag != _DD_REJECT))
+_REJECTED = Operation("is DD_REJECT", lambda flag: int(flag == DD_REJECT))
+_NOT_REJECTED = Operation("not DD_REJECT", lambda flag: int(flag != DD_REJECT))
 
 
 class _Consuming(CallOptions, Step):

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -107,6 +107,7 @@ class Database(ABC):
             types={"binary": self.binary_type},
             max_parameters=self.max_parameters,
             code_point_collation=self.code_point_collation,
+            datetime_literal="'{}'",
         )
 
     def follow(self, rules: Dialect) -> None:
@@ -134,12 +135,7 @@ class Database(ABC):
 
     def constant(self, value: Any) -> str:
         """A port's value as SQL that can mean nothing else."""
-        if isinstance(value, bytes):
-            return f"X'{value.hex()}'"
-        if isinstance(value, str | datetime):
-            return "'" + str(value).replace("'", "''") + "'"
-        # After another minus, a bare one would start a comment.
-        return "NULL" if value is None else f"({value})" if str(value).startswith("-") else str(value)
+        return self.rules.constant(value)
 
     @abstractmethod
     async def describe(self, table: str) -> TableInfo:

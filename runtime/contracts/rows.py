@@ -8,6 +8,9 @@ Row = tuple[Any, ...]
 BATCH_ROWS = 10_000
 """How many rows a step with many to give emits at once."""
 
+DD_INSERT, DD_UPDATE, DD_DELETE, DD_REJECT = range(4)
+"""What a row's flag asks of a target."""
+
 
 class Batch:
     """Rows, each with its origin: the number of the source row, message or request that it came from."""

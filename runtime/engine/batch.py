@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Protocol
 
-from runtime.contracts.rows import Batch, Failure, Row
+from runtime.contracts.rows import DD_INSERT, DD_REJECT, Batch, Failure, Row
 from runtime.contracts.sources import Reader
 from runtime.contracts.targets import Rejected
 from runtime.engine.attempt import attempt
@@ -243,7 +243,9 @@ class BatchRun:
             await committer.write(target, batch)
             if isinstance(target.writer, Rejected) and self._records.wanted:
                 for row, origin in zip(batch.rows, batch.origins, strict=True):
-                    self._record(Failure(origin, target.step, "flagged DD_REJECT", _ports(target, row)), 3)
+                    self._record(
+                        Failure(origin, target.step, "flagged DD_REJECT", _ports(target, row)), DD_REJECT
+                    )
             return
 
         async def try_rows(start: int, stop: int) -> Setback | None:
@@ -266,7 +268,7 @@ class BatchRun:
             flags = [
                 value for column, value in zip(target.columns, row, strict=True) if column is target.row_type
             ]
-            self._fail(failure, flags[0] if flags else 0, fatal=committer.is_mirrored(target))
+            self._fail(failure, flags[0] if flags else DD_INSERT, fatal=committer.is_mirrored(target))
 
     def _locate(self, origin: int) -> str:
         source, number = divmod(origin, _ORIGINS_A_SOURCE)
@@ -280,7 +282,7 @@ class BatchRun:
         kind = READER if failure.step == source else TRANSFORMATION if row_type is None else WRITER
         self._records.add(BadRow(kind, failure.step, failure.cause, failure.row, source, number, row_type))
 
-    def _fail(self, failure: Failure, row_type: int = 0, *, fatal: bool = False) -> None:
+    def _fail(self, failure: Failure, row_type: int = DD_INSERT, *, fatal: bool = False) -> None:
         at_target = any(target.step == failure.step for target in self._session.targets)
         self._record(failure, row_type if at_target else None)
         self._refused[failure.step] += at_target

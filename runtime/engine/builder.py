@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from runtime.contracts.connector import Connector
 from runtime.contracts.resource import Resource
+from runtime.contracts.rows import DD_REJECT
 from runtime.contracts.targets import Rejected, Writer
 from runtime.engine.connection_names import checked_connection, chosen_names
 from runtime.engine.flow import Flow
@@ -35,7 +36,6 @@ R = TypeVar("R", bound=Resource)
 S = TypeVar("S", bound=str)
 
 _INVALID = Const(None, INVALID)
-_DD_REJECT = 3
 
 
 @dataclass
@@ -361,7 +361,7 @@ class Builder:
         accepted = flow.fork()
         if flow.row_type:
             rejected = flow.fork()
-            flagged = flow.row_type, Const(_DD_REJECT, INTEGER)
+            flagged = flow.row_type, Const(DD_REJECT, INTEGER)
             rejected.keep(FUNCTIONS["="].bind(flagged, PortScope(self, flow)))
             accepted.keep(FUNCTIONS["<>"].bind(flagged, PortScope(self, flow)))
         self.plan.add(Target(flow.step, accepted.node, writer, columns, flow.row_type))

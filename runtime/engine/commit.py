@@ -61,8 +61,7 @@ class Committer:
     @classmethod
     async def open(cls, session: RunningSession) -> "Committer":
         plan = session.plan
-        databases = list(dict.fromkeys([await session.database(each) for each in plan.target_connections]))
-        self = cls(session, databases or [await session.connect_home()])
+        self = cls(session, await session.commit_databases())
         # A plain load needs no table of ours, and so no right to create one.
         self.has_ledger = bool(
             plan.mode == "stream"

@@ -31,10 +31,9 @@ class Fence:
         if self.attempt == 1:
             return
         try:
-            targets = [await session.database(each) for each in session.plan.target_connections]
-            databases = list(dict.fromkeys(targets)) or [await session.connect_home()]
+            databases = await session.commit_databases()
             await self.hold(session, databases, stop)
-            if not targets:  # The committer has a connection of its own.
+            if not session.plan.target_connections:  # The committer has a connection of its own.
                 await databases[0].close()
         except BaseException:
             await session.close()

@@ -206,6 +206,11 @@ class RunningSession:
         self._opened.append(database)
         return database
 
+    async def commit_databases(self) -> list[Database]:
+        """Those that the session commits in, its home first. With no table target, that is a new connection."""
+        targets = [await self.database(each) for each in self.plan.target_connections]
+        return list(dict.fromkeys(targets)) or [await self.connect_home()]
+
     async def connect_home(self) -> Database:
         """A further connection to the database that holds the session's ledger."""
         if connections := self.plan.target_connections:

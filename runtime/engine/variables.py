@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from runtime.contracts.resource import Journal, Session, SharedState
+from runtime.contracts.rows import DD_DELETE, DD_INSERT, DD_UPDATE
 from runtime.errors import StaleStateError
 from runtime.expressions.casts import cast
 from runtime.expressions.scope import Mistake
@@ -14,7 +15,6 @@ from runtime.model.types import INTEGER
 VARIABLES = "variables"
 """Their name in the session's store."""
 
-_INSERT, _UPDATE, _DELETE = 0, 1, 2
 _AGGREGATIONS = {
     "SETVARIABLE": ("max", "min"),
     "SETMAXVARIABLE": ("max",),
@@ -42,7 +42,7 @@ class MappingVariable:
             raise Mistake(
                 f"{function} needs a variable with `aggregation: {needed}`; {self.name} has {self.aggregation}"
             )
-        flag, type_ = row_type or Const(_INSERT, INTEGER), self.start.type
+        flag, type_ = row_type or Const(DD_INSERT, INTEGER), self.start.type
         if value is None:
             return Apply(
                 Operation(function.lower(), self._count, True, effects=True), (flag,), type_.unbounded
@@ -58,17 +58,17 @@ class MappingVariable:
             self.current = value
 
     def _set(self, value: Any, row_type: int) -> Any:
-        if value is not None and row_type in (_INSERT, _UPDATE):
+        if value is not None and row_type in (DD_INSERT, DD_UPDATE):
             self._change(value)
         return self.current if value is None else value
 
     def _extend(self, value: Any, row_type: int) -> Any:
-        if value is not None and row_type == _INSERT:
+        if value is not None and row_type == DD_INSERT:
             self._change(self._further(self.current, value))
         return self.current
 
     def _count(self, row_type: int) -> Any:
-        self._change(self.current + {_INSERT: 1, _DELETE: -1}.get(row_type, 0))
+        self._change(self.current + {DD_INSERT: 1, DD_DELETE: -1}.get(row_type, 0))
         return self.current
 
     def _further(self, one: Any, other: Any) -> Any:

@@ -8,7 +8,7 @@ from runtime.model.definitions import SessionTask
 from runtime.model.document import NOWHERE, Text
 from runtime.model.names import Names
 from runtime.model.problems import DefinitionError, InvalidProjectError, Problems
-from runtime.model.project import Folder, Project
+from runtime.model.project import Folder, Project, reserve
 from runtime.model.tasks import EmailTask, Task, Use
 from runtime.model.workflows import Enclosing, Workflow, WorkflowTask, Worklet
 
@@ -28,14 +28,8 @@ class Linker:
     def add(
         self, folder: Folder, name: Text, make: Callable[[], Workflow], *, deferred: bool = False
     ) -> None:
-        if name in folder.workflows:
-            first = folder.workflows.spelling(name)
-            assert isinstance(first, Text)
-            self._project.problems.add(
-                name.place, f"'{name}' is already defined at {first.place}; rename one"
-            )
+        if not reserve(name, folder.workflows, self._project.problems):
             return
-        folder.workflows[name] = None
         self._pending[f"{folder.name}/{name}"] = folder, name, make
         if deferred:
             self._deferred.add(f"{folder.name}/{name}")

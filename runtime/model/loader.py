@@ -19,7 +19,7 @@ from runtime.model.overlays import (
     overlay_parameters,
 )
 from runtime.model.problems import DefinitionError, InvalidProjectError, Place, Problems
-from runtime.model.project import Folder, Project
+from runtime.model.project import Folder, Project, reserve
 from runtime.model.sections import Section, folder_file
 from runtime.model.tables import TableDefinition
 from runtime.model.workflows import Workflow, WorkflowReader
@@ -163,14 +163,9 @@ def _add(
     entries: Iterable[tuple[Text, Any]], read: Callable[[Any], D], into: Names[D | None], problems: Problems
 ) -> None:
     for name, raw in entries:
-        if name in into:
-            first = into.spelling(name)
-            assert isinstance(first, Text)
-            problems.add(name.place, f"'{name}' is already defined at {first.place}; rename one")
-            continue
-        into[name] = None
-        with problems.collect():
-            into[name] = read(_expanded(name, raw))
+        if reserve(name, into, problems):
+            with problems.collect():
+                into[name] = read(_expanded(name, raw))
 
 
 def _expanded(name: Text, raw: Any) -> Any:

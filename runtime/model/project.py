@@ -30,6 +30,17 @@ def full_path(reference: Text) -> Text:
     return reference if "/" in reference else Text(f"{here}/{reference}", reference.place)
 
 
+def reserve(name: Text, definitions: Names[D | None], problems: Problems) -> bool:
+    """Enters a name whose definition is still to be read. False, and a problem, if it is taken."""
+    if name in definitions:
+        first = definitions.spelling(name)
+        assert isinstance(first, Text)
+        problems.add(name.place, f"'{name}' is already defined at {first.place}; rename one")
+        return False
+    definitions[name] = None
+    return True
+
+
 @dataclass
 class Folder:
     """A definition that is None is there but invalid, and has been reported."""

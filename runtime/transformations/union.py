@@ -6,7 +6,7 @@ from pydantic import Field
 from runtime.contracts.rows import Batch
 from runtime.engine.builder import Builder
 from runtime.engine.flow import Flow
-from runtime.engine.graph import Arrangement, Assign, Child, Gather, Node, Operator
+from runtime.engine.graph import Arrangement, Assign, Child, Gather, Node, Operator, driver
 from runtime.engine.step import Example, Step
 from runtime.expressions.checker import CONSTANTS
 from runtime.expressions.coercion import coerce, widest
@@ -103,9 +103,7 @@ class Union(Step):
 
 def _root(node: Node) -> Node:
     """Inputs with one root get their parts of each batch at the same time."""
-    top = node
-    while isinstance(top, Child):
-        top = top.parent
+    top = driver(node)
     if isinstance(top, Gather) and not top.blocks and len(roots := set(map(_root, top.inputs))) == 1:
         return roots.pop()
     return top

@@ -11,11 +11,8 @@ from wsh.hub.guard import NoRoleError
 from wsh.hub.json_reader import read_rows
 from wsh.hub.json_shapes import Shape, message_shape
 from wsh.hub.json_writer import nest_rows
-from wsh.hub.openapi import openapi
 from wsh.hub.throttle import ThrottledError
 from wsh.hub.transport import Answer
-
-__all__ = ["JSON", "fault", "openapi", "read", "write"]
 
 JSON = "application/json"
 

@@ -27,6 +27,7 @@ from wsh.hub.contracts import GeneratedContract, Operation
 from wsh.hub.guard import Guard
 from wsh.hub.limits import MAX_BODY_MB, MAX_KEY_LENGTH, SMALL_BODY
 from wsh.hub.metrics import Traffic
+from wsh.hub.openapi import openapi
 from wsh.hub.rates import Rate
 from wsh.hub.transport import Answer, Bodies, fault_answer, respond
 from wsh.hub.wsdl_contract import wsdl_contract
@@ -71,7 +72,7 @@ class Endpoint:
             return _text(f"POST SOAP or JSON requests here. See {address}?WSDL or {address}?openapi")
         word = query.lower().removesuffix("=")
         if word == "openapi":
-            described = json_api.openapi(self.contract, self.name, address, self.options.protected)
+            described = openapi(self.contract, self.name, address, self.options.protected)
             return Answer(described, 200, json_api.JSON)
         if document := self.contract.document("wsdl" if word == "wsdl" else query, address):
             return Answer(document)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from runtime.contracts.rows import Batch, Row
+from runtime.contracts.rows import DD_INSERT, DD_UPDATE, Batch, Row
 from runtime.engine.graph import Operator
 from runtime.engine.saved import SavedValues
 from runtime.errors import WshError
-from runtime.expressions.checker import CONSTANTS
 from runtime.transformations.aggregator.fold import Failed, Fold, Group
 from runtime.transformations.spill.batches import batched
 from runtime.transformations.spill.order import ascending_key
@@ -62,7 +61,7 @@ class Incremental(Operator):
 
     def _saved_result(self, key: Row) -> tuple[Row, int]:
         row, origin = self._fold.result(self._groups[key])
-        flag = CONSTANTS["DD_UPDATE" if key in self._saved.entries else "DD_INSERT"].value
+        flag = DD_UPDATE if key in self._saved.entries else DD_INSERT
         states = row[self._fold.plain :]
         if not any(type(state) is Failed for state in states):
             self._saved.keep(key, states)

@@ -4,19 +4,16 @@ from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any
 
-from runtime.contracts.rows import Row
+from runtime.contracts.rows import DD_INSERT, DD_UPDATE, Row
 from runtime.engine.flow import Flow
 from runtime.engine.graph import Assign
 from runtime.errors import RowError
-from runtime.expressions.checker import CONSTANTS
 from runtime.expressions.rowcode import ROW_ERRORS, describe
 from runtime.expressions.terms import Apply, Column, Operation
 from runtime.model.types import ANY
 from runtime.transformations.aggregator.calls import AggregateScope
 from runtime.transformations.aggregator.fold import Slot
 from runtime.transformations.aggregator.incremental import SavedGroups
-
-_INSERT, _UPDATE = CONSTANTS["DD_INSERT"].value, CONSTANTS["DD_UPDATE"].value
 
 
 def keep_running(
@@ -45,7 +42,7 @@ class _Totals:
         before = self._saved.entries.get(key)
         states = tuple(map(_added, self._slots, before or self._start, row[self._keys :]))
         self._saved.keep(key, states)
-        return *states, _INSERT if before is None else _UPDATE
+        return *states, DD_INSERT if before is None else DD_UPDATE
 
 
 def _added(slot: Slot, state: Any, value: Any) -> Any:

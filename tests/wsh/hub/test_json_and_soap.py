@@ -7,6 +7,7 @@ import pytest
 from wsdl.envelope import Version, read_envelope, write_envelope
 from wsdl.faults import FaultError
 from wsh.hub import json_api
+from wsh.hub.openapi import openapi
 from wsh.hub.wsdl_contract import wsdl_contract
 
 WSDL = """<definitions xmlns="http://schemas.xmlsoap.org/wsdl/" xmlns:s="http://schemas.xmlsoap.org/wsdl/soap/"
@@ -71,5 +72,5 @@ def test_a_boolean_is_true_or_false(contract, sent, shown):
     _, row = json_api.read(operation, f'{{"amount": 1, "urgent": {sent}, "times": 1}}'.encode())
     reply = json_api.write(operation, [(operation.service.replies[0].tag, row[1])])
     assert reply.body.decode() == f'{{"amount":"1.00","urgent":{shown},"times":1}}'
-    schemas = json.loads(json_api.openapi(contract, "pay", "http://hub/pay", False))["components"]["schemas"]
+    schemas = json.loads(openapi(contract, "pay", "http://hub/pay", False))["components"]["schemas"]
     assert schemas["payResponse"]["properties"]["urgent"] == {"type": ["boolean", "null"]}

@@ -9,6 +9,7 @@ from runtime.model.types import BIGINT, BINARY, DATETIME, DOUBLE, STRING, DataTy
 from wsdl.faults import Cause, FaultError, MappingFaultError
 from wsh.hub import json_api, json_reader
 from wsh.hub.contracts import MessageView
+from wsh.hub.openapi import openapi
 from wsh.hub.throttle import ThrottledError
 
 FLAT = [
@@ -146,9 +147,7 @@ def test_statuses():
 def described():
     operations = [Echo(FLAT, "flat"), Echo(NESTED, "nested"), Echo(WITH_HEADER, "één"), Echo([], "ping")]
     operations[-1].one_way = True
-    return json.loads(
-        json_api.openapi(SimpleNamespace(operations=operations), "s", "https://hub:1/a/s", True)
-    )
+    return json.loads(openapi(SimpleNamespace(operations=operations), "s", "https://hub:1/a/s", True))
 
 
 def test_openapi_follows_the_views():
