@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import asyncpg
 
@@ -129,6 +129,9 @@ class PostgresDatabase(Database):
                 f"INSERT INTO {into} OVERRIDING SYSTEM VALUE VALUES ({marks})", rows
             )
         await self._call(_encoding(table, work))
+
+    async def copy_csv(self, table: str, rows: BinaryIO) -> None:
+        await self._call(self._connection.copy_to_table(table, source=rows, format="csv"))
 
     async def change(self, table: TableInfo, edits: Edits, changes: Sequence[Change]) -> int:
         if edits.key and isinstance(table, PostgresTable) and keys_are_independent(table, edits):

@@ -1,7 +1,7 @@
 """A dimension table mirrored in memory."""
 
 from collections.abc import Callable, Sequence
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 from operator import itemgetter
@@ -75,6 +75,7 @@ class DimensionCache(SharedState):
         self.step = step
         self.layout = layout
         self._shape = shape
+        self._closing = AsyncExitStack()
         self._present = itemgetter(*(index for index, name in enumerate(layout.columns) if name))
 
     async def open(self, session: Session) -> None:
@@ -111,6 +112,9 @@ class DimensionCache(SharedState):
         self._keeps_days = any(map(_refuses_time_of_day, self._time_columns()))
         self._started = self._clock_time(self.layout.started)
         self._encoded = [(index, each) for index, each in enumerate(self._columns) if each.encode]
+
+    async def close(self) -> None:
+        await self._closing.aclose()
 
     def _time_columns(self) -> list[TableColumn]:
         changed_at = self._columns[VALUES + len(self.layout.given) + 1 :: 2]
@@ -176,7 +180,7 @@ class DimensionCache(SharedState):
             self._started,
             self._zone,
         )
-        return await sift(self._session, intake, stored)
+        return await sift(self._session, intake, stored, self._memory, self._closing)
 
     def _read(self, rows: list[Row]) -> list[Row]:
         """As versions."""

@@ -4,18 +4,21 @@ It drops only a key whose every row is sure to be `unchanged`. The rest keep the
 """
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from connectors.sql.dimension.cache import Intake
 from connectors.sql.dimension.comparison import Comparison, Stored
 from connectors.sql.dimension.in_bulk import apply_in_bulk
+from connectors.sql.dimension.staging import STAGED, StagedReader
 from connectors.sql.dimension.temporary import create_temporary
 from connectors.sql.dimension.versions import CURRENT, NUMBER, START, SURROGATE
 from connectors.sql.postgres_catalog import PostgresTable, declared_types
+from connectors.sql.postgres_database import PostgresDatabase
 from connectors.sql.pushdown.relation import Relation
 from connectors.sql.pushdown.report import Report
 from connectors.sql.pushdown.sources import SourcePushdown
+from connectors.sql.pushdown.stored import require_supported
 from connectors.sql.pushdown.values import StaysError, comparable
 from connectors.sql.reader import QueryReader, Selection
 from runtime.contracts.database import Database
@@ -37,25 +40,51 @@ class Sifted:
     highest: int
 
 
-async def sift(session: Session, intake: Intake, stored: Stored) -> Sifted | None:
-    """Narrows what the source reads, or gives None and leaves all as it was."""
+@dataclass(frozen=True)
+class _Incoming:
+    source: Source
+    reader: QueryReader | StagedReader
+    relation: Relation
+    repeatable: bool
+    """Its query is cheap, and gives the same rows each time that one statement reads it."""
+
+    @property
+    def numbered(self) -> str:
+        if isinstance(self.reader, StagedReader):
+            return STAGED
+        # A scan that calls random() is never divided among workers.
+        tables = self.relation.scans[0].tables
+        return f"(SELECT row_number() OVER () AS wsh_n, * FROM {tables} WHERE random() >= 0)"
+
+
+async def sift(
+    session: Session, intake: Intake, stored: Stored, memory: int, closing: AsyncExitStack
+) -> Sifted | None:
+    """Narrows what the source reads, or gives None and leaves it all its rows."""
     assert isinstance(session, RunningSession)
     database, step, sifted = stored.database, intake.node.step, None
     async with _attempt(session, database, step, "the engine compares every row"):
-        source, reader, relation = await _source(session, intake, database)
+        incoming = await _incoming(session, intake, database, memory, closing)
+        source, reader, relation = incoming.source, incoming.reader, incoming.relation
         compared = Comparison(stored, await declared_types(database, stored.table), relation, intake.given)
-        sieve = _Sieve(intake, stored, relation, compared)
         highest = await _survey(stored, compared)
-        rows, kept, versions = await sieve.run(repeatable=await _is_whole_table(reader))
+        sieve = _Sieve(intake, stored, incoming, compared)
+        if isinstance(reader, StagedReader):
+            source.reader = reader
+            await session.timed("read", source.step, reader.copy())
+        rows, kept, versions = await sieve.run()
         sifted = Sifted(versions, highest)
     if sifted is None:
         return None
-    reader.subset = f"SELECT wsh_n - 1, {compared.read} FROM {_KEPT} ORDER BY wsh_n"
     async with _attempt(session, database, step, "the engine applies the changes"):
         changed = f"(SELECT * FROM {_KEPT} WHERE wsh_differs)"
         written = await apply_in_bulk(intake, stored, relation, compared, changed, highest)
         session.pushed_writes[step] = written
         reader.silent, kept, sifted = True, 0, Sifted([], highest)
+    if isinstance(reader, QueryReader):
+        reader.subset = f"SELECT wsh_n - 1, {compared.read} FROM {_KEPT} ORDER BY wsh_n"
+    elif kept:
+        await reader.keep_only(_KEPT)
     session.pushed_reads[source.step] = rows
     counted = session.summary.step_rows
     counted.update(dict.fromkeys(counted, rows - kept))
@@ -78,9 +107,9 @@ async def _attempt(session: Session, database: Database, step: str, otherwise: s
         await database.release_savepoint()
 
 
-async def _source(
-    session: RunningSession, intake: Intake, database: Database
-) -> tuple[Source, QueryReader, Relation]:
+async def _incoming(
+    session: RunningSession, intake: Intake, database: Database, memory: int, closing: AsyncExitStack
+) -> _Incoming:
     plan = session.plan
     if plan.gate or plan.commit_interval or plan.rewrite or plan.rehearsal:
         raise StaysError("the session has commit points, pushdown or partitions, or is a rehearsal")
@@ -89,17 +118,25 @@ async def _source(
     _, *between, source = upstream([intake.node])
     if not (isinstance(source, Source) and all(isinstance(each, Assign) for each in between)):
         raise StaysError("a step before it adds, drops or moves rows")
-    if not (isinstance(source.reader, QueryReader) and source.reader.database is database):
-        raise StaysError("its source is not in its database")
     report = Report()
-    relations = await SourcePushdown(session, report).relations(set())
-    if between[0] not in relations:
+    pushdown = SourcePushdown(session, report)
+    reader: QueryReader | StagedReader
+    if isinstance(source.reader, QueryReader) and source.reader.database is database:
+        reader, relations = source.reader, await pushdown.relations(set())
+    else:
+        assert isinstance(database, PostgresDatabase)
+        await require_supported(session.connector(str(intake.writer.connection)), database)
+        reader, relations = StagedReader(source, database, memory), {}
+        closing.push_async_callback(reader.close)
+        pushdown.follow(*await reader.create(between[::-1]), relations)
+    if (relation := relations.get(between[0] if between else source)) is None:
         raise StaysError("; ".join(report.stays.values()))
-    return source, source.reader, relations[between[0]]
+    return _Incoming(
+        source, reader, relation, isinstance(reader, StagedReader) or await _is_whole_table(reader)
+    )
 
 
 async def _is_whole_table(reader: QueryReader) -> bool:
-    """Whether its query is cheap, and gives the same rows each time that one statement reads it."""
     query = reader.query
     assert isinstance(query, Selection)
     if len(query.tables) > 1 or any(query.conditions) or query.distinct or query.order:
@@ -133,19 +170,20 @@ async def _survey(stored: Stored, compared: Comparison) -> int:
 
 
 class _Sieve:
-    def __init__(self, intake: Intake, stored: Stored, relation: Relation, compared: Comparison) -> None:
+    def __init__(self, intake: Intake, stored: Stored, incoming: _Incoming, compared: Comparison) -> None:
         self._intake = intake
         self._stored = stored
-        self._relation = relation
+        self._incoming = incoming
+        self._relation = incoming.relation
         self._compared = compared
-        self._scan = relation.scans[0]
+        self._scan = incoming.relation.scans[0]
 
-    async def run(self, *, repeatable: bool) -> tuple[int, int, list[str]]:
+    async def run(self) -> tuple[int, int, list[str]]:
         """Gives how many rows there are, how many it keeps, and `Sifted.versions`."""
         stored, compared, database = self._stored, self._compared, self._stored.database
         keys, kept_rows = ", ".join(compared.keys), f"{_KEPT} {compared.alias}"
         # Workers would shuffle the rows before they are numbered.
-        await create_temporary(database, _KEPT, self._kept(repeatable), workers=repeatable)
+        await create_temporary(database, _KEPT, self._kept(), workers=self._incoming.repeatable)
         ((rows, kept, doubtful, has_nulls),) = await database.fetch(
             f"SELECT coalesce(max(wsh_n), 0), count(*), max(wsh_doubts), bool_or(num_nulls({keys}) > 0)"
             f" FROM {kept_rows}"
@@ -156,11 +194,10 @@ class _Sieve:
         versions = [f"{dimension} WHERE ({held}) IN (SELECT {keys} FROM {kept_rows})"]
         return rows, kept, versions + [f"{dimension} WHERE num_nulls({held}) > 0"] * bool(has_nulls)
 
-    def _kept(self, repeatable: bool) -> str:
+    def _kept(self) -> str:
         """Each row comes with what `in_bulk` needs of its current version. The last is always kept, as a count."""
         stored, compared, alias = self._stored, self._compared, self._compared.alias
-        # A scan that calls random() is never divided among workers.
-        numbered = f"(SELECT row_number() OVER () AS wsh_n, * FROM {self._scan.tables} WHERE random() >= 0)"
+        numbered, repeatable = self._incoming.numbered, self._incoming.repeatable
         once, rows = (
             ("", self._scan.tables) if repeatable else (f"wsh_rows AS {numbered},", f"wsh_rows {alias}")
         )

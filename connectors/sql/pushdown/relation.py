@@ -25,6 +25,10 @@ class Scan:
     doubt: str | None
     """True of a row that the engine might refuse or repair."""
 
+    @classmethod
+    def checking(cls, source: Source, tables: str, checks: Sequence[str]) -> "Scan":
+        return cls(source, tables, f"({' AND '.join(checks)}) IS NOT TRUE" if checks else None)
+
     @property
     def census(self) -> str:
         """Gives the number of rows, and of doubtful ones."""

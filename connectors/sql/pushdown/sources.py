@@ -53,7 +53,7 @@ class SourcePushdown:
         for source in self._session.plan.sources:
             if isinstance(source.reader, QueryReader) and source not in barred:
                 try:
-                    self._follow(*await self._start(source, source.reader), ends)
+                    self.follow(*await self._start(source, source.reader), ends)
                 except StaysError as reason:
                     self._report.stays[source.step] = str(reason)
         return ends
@@ -76,7 +76,7 @@ class SourcePushdown:
             values[node.column], check = read_as(database, sql, table, column, node.column.type)
             checks += [f"({sql} IS NULL OR {check})"] if check else []
         own = await query.sql(database)
-        scan = Scan(source, f"({own}) {alias}", f"({' AND '.join(checks)}) IS NOT TRUE" if checks else None)
+        scan = Scan.checking(source, f"({own}) {alias}", checks)
         relation = Relation(database, self._aliases, (scan,), scan.tables, values)
         keeps_order = (
             isinstance(e, Gather) and isinstance(e.work, Sorted | Joined) for e in session.plan.nodes
@@ -86,7 +86,8 @@ class SourcePushdown:
             relation = replace(relation, tables=numbered, order=((f"{alias}.position", "ASC"),))
         return node, relation
 
-    def _follow(self, node: Node, relation: Relation, ends: dict[Node, Relation]) -> None:
+    def follow(self, node: Node, relation: Relation, ends: dict[Node, Relation]) -> None:
+        """Adds to `ends` the query that `relation`, the rows of `node`, grows into."""
         stays = self._report.stays
         ends[node] = relation
         while following := self.consumers[node]:

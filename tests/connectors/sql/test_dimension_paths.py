@@ -1,11 +1,15 @@
 """What PostgreSQL does of a dimension's load gives what the engine alone gives."""
 
+import csv
 import random
+from contextlib import nullcontext
 from datetime import datetime, timedelta
 
 import pytest
 
+from connectors.files import reader, records, stretches
 from connectors.sql.dimension import sieve
+from connectors.sql.postgres_database import PostgresDatabase
 from runtime.errors import WshError
 from tests.projects import Scratch
 
@@ -24,8 +28,6 @@ TABLES = """
 """
 STEPS = """
     - source: s
-      connection: dwh
-      table: stg
       {source}
       columns: {{a: integer, b: string(9), city: string(9), amount: "decimal(9,3)", phone: string, name: string,
                 rate: double, at: datetime, gone: integer}}
@@ -46,7 +48,7 @@ USUAL = {
     "city": ["x", "y", " y", "Y", "", None],
     "amount": ["1", "1.5", "1.50", None],
     "phone": ["1", "2", None],
-    "name": ["p", "q", None],
+    "name": ["p", 'q,"\\.', None],
     "rate": ["0.1", "2", None],
 }
 ODD = [
@@ -97,6 +99,8 @@ async def outcomes(project, loads, digits):
                 "SELECT setval('dim_arrival_seq', coalesce(max(arrival), 1)) FROM dim;"
                 f" DELETE FROM stg; INSERT INTO stg VALUES {values}"
             )
+            with (project.root / "in.csv").open("w", newline="") as file:
+                csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
             try:
                 done = await project.run()
                 said = done.read, done.written, done.affected, done.step_rows, done.rejected
@@ -130,7 +134,9 @@ async def test_the_database_gives_what_the_engine_gives(tmp_path, postgres_url, 
     project, chance = Scratch(tmp_path, postgres_url), random.Random(seed)
     source = chance.choice(["", "", "filter: a IS DISTINCT FROM 3", "order_by: [b desc, a, city]"])
     project.define(
-        STEPS.format(source=source, options=OPTIONS[seed % len(OPTIONS)]),
+        STEPS.format(
+            source=f"connection: dwh\n      table: stg\n      {source}", options=OPTIONS[seed % len(OPTIONS)]
+        ),
         session=chance.choice(["", "max_errors: unlimited"]),
     )
     digits = "9,3" if seed % 2 else "12,4"  # As its port has them, or not.
@@ -139,6 +145,55 @@ async def test_the_database_gives_what_the_engine_gives(tmp_path, postgres_url, 
     monkeypatch.setattr(sieve, "sift", unsifted)
     assert sifted == await outcomes(project, loads, digits)
     assert max(paths) == (1 if seed in (3, 6) else 2)
+
+
+@pytest.mark.parametrize("seed", range(len(OPTIONS)))
+async def test_a_file_compared_in_the_database_gives_the_same(
+    tmp_path, postgres_url, monkeypatch, paths, seed
+):
+    project, chance, copies = Scratch(tmp_path, postgres_url), random.Random(-seed), []
+    copy = PostgresDatabase.copy_csv
+    monkeypatch.setattr(PostgresDatabase, "copy_csv", lambda *each: copies.append(1) or copy(*each))
+    monkeypatch.setattr(reader, "LARGE_FILE", 0)
+    monkeypatch.setattr(records, "BLOCK", 100)
+    monkeypatch.setattr(stretches, "STRETCH", 200)
+    project.define(
+        STEPS.format(source="file: in.csv", options=OPTIONS[seed]),
+        session=["", "max_errors: unlimited", "memory: 1KB"][seed % 3],
+    )
+    loads = [[dict(row) for row in rows] for rows in snapshots(chance)]
+    sifted = await outcomes(project, loads, "9,3")
+    monkeypatch.setattr(sieve, "sift", unsifted)
+    assert sifted == await outcomes(project, loads, "9,3")
+    assert max(paths) == (1 if seed in (3, 6) else 2)
+    assert copies
+
+
+@pytest.mark.parametrize(
+    ("script", "problem", "keys"),
+    [
+        ("echo 2,b", None, [1, 2]),
+        ("echo 2,b; echo 2,c", None, [1, 2]),
+        ("echo x,b; echo 3,c", None, [1, 3]),
+        ("echo 2,toolong; echo 3,c", None, [1, 3]),
+        ("echo 2,b; exit 3", "status 3", [1]),
+    ],
+)
+async def test_a_command_runs_once_whoever_compares_its_rows(tmp_path, postgres_url, script, problem, keys):
+    project = Scratch(tmp_path, postgres_url)
+    await project.sql("CREATE TABLE dim (sk BIGINT, a INTEGER, b TEXT)", "INSERT INTO dim VALUES (1, 1, 'a')")
+    project.define(
+        f"""
+        - {{source: s, command: "echo >> runs; echo a,b; {script}", columns: {{a: integer, b: string(1)}}}}
+        - {{dimension: d, connection: dwh, table: dim, key: a, surrogate_key: sk, type1: b}}
+        """,
+        session="max_errors: 1",
+    )
+    with pytest.raises(WshError, match=problem) if problem else nullcontext():
+        await project.run()
+    assert len(project.lines("runs")) == 1
+    async with project.database() as database:
+        assert [a for (a,) in await database.fetch("SELECT a FROM dim ORDER BY sk")] == keys
 
 
 @pytest.mark.parametrize(
