@@ -1,18 +1,17 @@
 """Sets a peer up once, in the user's cache, so that its libraries stay out of WSH's environment."""
 
 import hashlib
-import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from scripts.services.kafka import COPY_JARS
-from scripts.services.server import require
+from scripts.services.server import cache_directory, require
 
 
 def _home(name: str, *inputs: Path) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wsh"
+    cache = cache_directory()
     return cache / f"{name}-{hashlib.sha256(b''.join(map(Path.read_bytes, inputs))).hexdigest()[:12]}"
 
 

@@ -27,30 +27,47 @@ DIGEST = """
 
 
 @asynccontextmanager
-async def prepare(scale: float) -> AsyncIterator[Measure]:
+async def prepare(scale: float, *, from_file: bool = False) -> AsyncIterator[Measure]:
+    """With `from_file`, the snapshot is in data/customers.csv and there is no staging table."""
     customers = round(CUSTOMERS * scale)
-    with checkout.private(Postgres) as postgres, scratch.database(postgres.url) as template:
+    with (
+        checkout.private(Postgres) as postgres,
+        scratch.database(postgres.url) as template,
+        project_copy() as project,
+    ):
         scratch.execute(template, TABLES.read_text().replace(":customers", str(customers)))
+        if from_file:
+            await _move_to_file(template, project / "data/customers.csv")
         scratch.execute(template, "VACUUM (FREEZE, ANALYZE)")
         copy = f"CREATE DATABASE run TEMPLATE {urlsplit(template).path[1:]} STRATEGY FILE_COPY"
 
         async def measure(contender: ModuleType) -> Measurement:
             scratch.execute(postgres.url, copy)  # It ends with a checkpoint: no run pays for the one before.
             try:
-                return await load(contender, urlsplit(template)._replace(path="/run").geturl(), customers)
+                return await _load(
+                    contender, project, urlsplit(template)._replace(path="/run").geturl(), customers
+                )
             finally:
                 scratch.execute(postgres.url, "DROP DATABASE run WITH (FORCE)")
 
         yield measure
 
 
-async def load(contender: ModuleType, dwh: str, customers: int) -> Measurement:
-    with project_copy() as project:
-        started = time.perf_counter()
-        with running(contender.command(project), project, {"DWH_URL": dwh}) as process:
-            if status := process.wait():
-                raise RuntimeError(f"{contender.__name__} ended with status {status}")
-        seconds = time.perf_counter() - started
+async def _move_to_file(dwh: str, path: Path) -> None:
+    database = await asyncpg.connect(dwh)
+    try:
+        await database.copy_from_table("stg_customer", output=path, format="csv", header=True)
+        await database.execute("DROP TABLE stg_customer")
+    finally:
+        await database.close()
+
+
+async def _load(contender: ModuleType, project: Path, dwh: str, customers: int) -> Measurement:
+    started = time.perf_counter()
+    with running(contender.command(project), project, {"DWH_URL": dwh}) as process:
+        if status := process.wait():
+            raise RuntimeError(f"{contender.__name__} ended with status {status}")
+    seconds = time.perf_counter() - started
     database = await asyncpg.connect(dwh)
     try:
         return Measurement(customers / seconds, tuple(await database.fetchrow(DIGEST)))

@@ -1,6 +1,13 @@
 from pathlib import Path
 
+LOAD = Path(__file__).with_name("load.sql")
+
+
+def psql(*scripts: Path) -> list[str]:
+    """Runs them in one transaction."""
+    files = [f"--file={each}" for each in scripts]
+    return ["sh", "-c", 'exec psql -X -1 -v ON_ERROR_STOP=1 "$@" "$DWH_URL"', "sh", *files]
+
 
 def command(_: Path) -> list[str]:
-    script = Path(__file__).with_name("load.sql")
-    return ["sh", "-c", 'exec psql -X -1 -v ON_ERROR_STOP=1 -f "$0" "$DWH_URL"', str(script)]
+    return psql(LOAD)
