@@ -85,9 +85,6 @@ class DbapiDatabase(Database):
     def quote(self, identifier: str) -> str:
         return self.rules.quote(identifier)
 
-    def constant(self, value: Any) -> str:
-        return self.rules.constant(value)
-
     async def describe(self, table: str) -> TableInfo:
         def read() -> TableInfo:
             wanted, names = self._candidates(table)

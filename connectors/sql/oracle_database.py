@@ -87,9 +87,6 @@ class OracleDatabase(Database):
     def quote(self, identifier: str) -> str:
         return ORACLE.quote(identifier)
 
-    def constant(self, value: Any) -> str:
-        return ORACLE.constant(value)
-
     async def describe(self, table: str) -> TableInfo:
         return await describe_table(self, table, self._server)
 

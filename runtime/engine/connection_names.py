@@ -72,7 +72,7 @@ def _connection_in(build: "Builder", written: Text) -> str:
 
 def _stand_in(build: "Builder", variable: Text, needed: type[Connector]) -> str:
     """For a check: any connection that the variable could name."""
-    unreadable = None
+    build.plan.guesses_connections, unreadable = True, None
     for name in build.project.connections:
         try:
             if isinstance(build.project.connector(name), needed):

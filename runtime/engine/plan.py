@@ -85,6 +85,8 @@ class Plan:
     rehearsal: Rehearsal | None = None
     stand_in: Callable[[Resource], Resource] | None = None
     """Chooses what a step gets for each resource that it uses."""
+    guesses_connections: bool = False
+    """In a check, some connection stands in for one that a parameter will name."""
     named_connections: set[str] = field(default_factory=set)
     """Every connection that a step or the session names."""
 

@@ -1,5 +1,6 @@
 """Puts off the costly end of a project's load until something reads what it could change."""
 
+import threading
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -20,12 +21,22 @@ def defer(project: Project, work: Callable[[], None]) -> None:
 
 
 class _Once:
+    """Other threads wait for the work, which itself reads what it has not yet finished."""
+
+    _lock = threading.RLock()  # The class's, since a project is pickled.
+
     def __init__(self, work: Callable[[], None]) -> None:
-        self._work = [work]
+        self._work: Callable[[], None] | None = work
 
     def __call__(self) -> None:
-        if self._work:
-            self._work.pop()()
+        with self._lock:
+            if work := self._work:
+                self._work = None
+                try:
+                    work()
+                except BaseException:
+                    self._work = work
+                    raise
 
 
 class _UnfinishedNames(Names[V]):

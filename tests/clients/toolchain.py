@@ -1,16 +1,17 @@
 """Builds other languages' clients once, in the user's cache, and runs them."""
 
 import hashlib
-import os
 import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+from scripts.services.server import cache_directory
+
 
 def cached(kind, inputs, make):
     """The directory that `make` fills, once for these inputs."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wsh"
+    cache = cache_directory()
     directory = cache / f"{kind}-{hashlib.sha256(b''.join(inputs)).hexdigest()[:12]}"
     if not directory.exists():
         cache.mkdir(parents=True, exist_ok=True)

@@ -1,12 +1,13 @@
 """Sequences are saved under a task's name, which has its source's in it. A new name must not repeat their keys."""
 
 from collections import defaultdict
+from contextlib import suppress
 
 from runtime.contracts.database import bind
 from runtime.engine.ledger import Ledger
 from runtime.engine.plan import Plan
 from runtime.engine.session import session_id
-from runtime.errors import WshError
+from runtime.errors import UsageError, WshError
 from runtime.model.definitions import SessionTask
 from runtime.transformations.sequence.counters import SavedSequence
 from runtime.workflow.context import ActionContext
@@ -52,7 +53,8 @@ async def refuse_restarted_sequences(context: ActionContext, plan: BuiltPlan, wi
             )
 
     for task in plan.tasks:
-        await SavedState(context, sessions[task.name], task.parameters).visit(_sequences, compare)
+        with suppress(UsageError):  # An earlier task may write the parameter that names its database.
+            await SavedState(context, sessions[task.name], task.parameters).visit(_sequences, compare)
     if refusals:
         raise WshError(
             f"a source or task of {plan.path} has a new name, under which a sequence could give keys twice; run"

@@ -50,22 +50,30 @@ class Prepare(_Around):
             return
         restarts = chosen(self.task.actions.restart, full=duties.work.full)
         is_first, undone = "prepared" not in context.notes, bool(context.failed_before and restarts)
-        if undone:
-            await duties.act("restart")
         if not (is_first or undone):  # The workflow goes on from its last commit, and its rows must stay.
             return
-        await duties.act("preceding")
         within = context.task.path.removesuffix(PREPARE)
         sessions = [
             each for each in context.workflow.definition.sessions if each.task_name.startswith(within)
         ]
         saved = SavedState(context, sessions, self.task.parameters)
+        afresh = bool(duties.work.full and self.task.full)
+        if "totals" in context.notes and context.notes["totals"] != await saved.totals():
+            raise WshError(
+                "an incremental aggregate has saved this run's rows, and would count them twice after the restart"
+                " action; remove that action to go on from the last commit, or abandon the run and load in full"
+            )
+        if undone:
+            await duties.act("restart")
+        await duties.act("preceding")
         # A watermark, or the checkpoint of an abandoned run, would pass over rows that the target has lost.
-        await saved.forget(checkpoints=is_first, values=bool(duties.work.full and self.task.full))
+        await saved.forget(checkpoints=is_first, values=afresh)
         if "variables" in context.notes:
             await saved.put_back(context.notes["variables"])
         elif is_first and restarts:
             await context.note("variables", await saved.variables())
+            if not afresh:
+                await context.note("totals", await saved.totals())
         if is_first:
             await duties.prepare_tables()
             await context.note("prepared", 1)

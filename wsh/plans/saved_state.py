@@ -1,5 +1,6 @@
 """What the sessions of a plan's task carry from run to run, and when that must go back."""
 
+import hashlib
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ from runtime.engine.checkpoints import CHECKPOINT
 from runtime.engine.given_values import Given
 from runtime.engine.ledger import Ledger
 from runtime.engine.plan import Plan
+from runtime.engine.state_format import encode
 from runtime.engine.variables import VARIABLES, SavedVariables
 from runtime.errors import UsageError
 from runtime.model.definitions import SessionTask
@@ -57,7 +59,7 @@ class SavedState:
                 yield CHECKPOINT
             if values:
                 yield from _variables(plan)
-                yield from (each.name for each in plan.resources if isinstance(each, SavedGroups))
+                yield from _aggregates(plan)
 
         await self.visit(names, Ledger.forget_state)
 
@@ -69,6 +71,16 @@ class SavedState:
 
         await self.visit(_variables, read)
         return tuple(found)
+
+    async def totals(self) -> str:
+        """A digest of the incremental aggregates, which are too large to be noted and put back."""
+        digest = hashlib.sha256()
+
+        async def read(ledger: Ledger, name: str) -> None:
+            digest.update("".join(sorted(map(encode, (await ledger.load_state(name)).items()))).encode())
+
+        await self.visit(_aggregates, read)
+        return digest.hexdigest()
 
     async def put_back(self, variables: Variables) -> None:
         async def write(ledger: Ledger, name: str) -> None:
@@ -86,12 +98,16 @@ class SavedState:
             plan = plan_session(project, workflow, session, Occasion())
             if not (found := list(wanted(plan))):
                 continue
-            with suppress(UsageError):  # A parameter may choose the database.
+            if plan.guesses_connections:
                 given = given_to(project, workflow, session, self._parameters)
                 plan = plan_session(project, workflow, session, Occasion(given))
             async with open_ledger(project, workflow, session, plan) as ledger:
                 for each in found if await ledger.database.has_table("wsh_state") else ():
                     await work(ledger, each)
+
+
+def _aggregates(plan: Plan) -> list[str]:
+    return [each.name for each in plan.resources if isinstance(each, SavedGroups)]
 
 
 def _variables(plan: Plan) -> list[str]:

@@ -81,7 +81,8 @@ class Receipts:
                     given = Names((usual_occasion(project, workflow, session).given or {}).items())
                     given.update(self._given)
                     plan = plan_session(project, workflow, session, Occasion(given))
-                yield from (each for each in plan.target_connections[:1] if each in project.connections)
+                if not plan.guesses_connections:
+                    yield from (each for each in plan.target_connections[:1] if each in project.connections)
 
     @asynccontextmanager
     async def _ledger(self, home: str) -> AsyncIterator[Ledger]:

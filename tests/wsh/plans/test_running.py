@@ -321,6 +321,21 @@ async def test_a_full_load_starts_an_incremental_aggregate_again(scratch):
     assert await facts(scratch) == {1: 10, 2: 20}
 
 
+async def test_a_restart_action_never_has_an_aggregate_count_rows_twice(scratch):
+    await set_up(scratch, ", restart: undo")
+    merge = "- {target: fact, connection: dwh, table: fact, columns: [id, amount], rows"
+    total = "- {aggregator: sums, group_by: id, incremental: true, ports: {amount: SUM(amount)}}"
+    edit(scratch, (merge, f"{total}\n      {merge}"))
+    await start(scratch)
+    await scratch.sql("INSERT INTO orders VALUES (3, 30, '2999-01-01 00:00:00')")
+    await fail(scratch)
+    with pytest.raises(WshError, match="would count them twice"):
+        await start(scratch)
+    edit(scratch, (", restart: undo", ""))
+    await start(scratch)
+    assert await facts(scratch) == {1: 10, 2: 20, 3: 30}
+
+
 async def test_a_restart_action_takes_a_watermark_back(scratch):
     await set_up(scratch, ", restart: undo")
     merge = "{target: fact, connection: dwh, table: fact, columns: [id, amount], rows"
