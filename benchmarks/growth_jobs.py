@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,9 +67,10 @@ def _groups(root: Path, size: int) -> int:
     return _project(root, size, _FILE, totals, _TO_FILE)
 
 
-def _lookup_keys(root: Path, size: int) -> int:
-    lookup = "{lookup: same, file: in.csv, match: {account: account}, returns: {id: bigint}}"
-    return _project(root, size, _FILE, lookup, _TO_FILE)
+def _lookup_keys(memory: str, root: Path, size: int) -> int:
+    """Both sizes are on one side of `memory`, since the move to disk is a step in cost and not growth."""
+    keys = f"match: {{account: account}}, returns: {{id: bigint}}, memory: {memory}"
+    return _project(root, size, _FILE, f"{{lookup: same, file: in.csv, {keys}}}", _TO_FILE)
 
 
 def _dynamic_keys(root: Path, size: int) -> int:
@@ -115,7 +117,8 @@ JOBS = {
     "table_rows": Job(_table_rows, 400_000),
     "messages": Job(_messages, 150_000, flags=_UNTIL_IDLE),
     "groups": Job(_groups, 400_000, "groups"),
-    "lookup_keys": Job(_lookup_keys, 400_000, "the cache"),
+    "lookup_keys": Job(partial(_lookup_keys, "2GB"), 400_000, "the cache"),
+    "spilled_keys": Job(partial(_lookup_keys, "1MB"), 400_000, "the cache's index"),
     "dynamic_keys": Job(_dynamic_keys, 50_000, "the cache", _UNTIL_IDLE),
     "steps": Job(_steps, 1000, "the plan"),
     "ports": Job(_ports, 1000, "the plan"),
