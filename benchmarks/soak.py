@@ -54,7 +54,9 @@ async def steadily(act: Callable[[int], Awaitable[object]], rate: float, seconds
 
 
 def resident(process: psutil.Process) -> int:
-    return sum(each.memory_info().rss for each in (process, *process.children(recursive=True)))
+    """Without pages of files, whose eviction would hide a leak."""
+    sizes = (each.memory_info() for each in (process, *process.children(recursive=True)))
+    return sum(each.rss - each.shared for each in sizes)
 
 
 def protect(project: Path, env: dict[str, str]) -> str:
