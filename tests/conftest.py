@@ -13,11 +13,21 @@ from tests.projects import scratch as scratch
 from tests.projects import warehouse as warehouse
 from tests.servers import shared_url
 from wsh.cli import context
+from wsh.startup import started, starting
 
 settings.register_profile(
     "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+
+
+def pytest_collection(session):
+    starting()
+
+
+def pytest_collection_finish(session):
+    """As in a process of WSH's own, or each collection of cycles would go through every collected test."""
+    started()
 
 
 @pytest.fixture(scope="session")
