@@ -10,9 +10,11 @@ from runtime.engine.columnar.batch import ArrowBatch
 from runtime.engine.columnar.kernels.declarations import kernel
 from runtime.expressions.numbers import BIGINT_MAX, BIGINT_MIN
 from runtime.expressions.terms import Apply
-from runtime.model.types import MAX_DECIMAL_DIGITS, Kind
+from runtime.model.types import MAX_DECIMAL_DIGITS, DataType, Kind
 from runtime.transformations.aggregator.fold import Fold
 from runtime.transformations.spill.arrays import chunked
+
+_ROW_COUNT_DIGITS = 19
 
 
 def condensed(batches: list[Batch], fold: Fold) -> ArrowBatch | None:
@@ -31,7 +33,7 @@ def condensed(batches: list[Batch], fold: Fold) -> ArrowBatch | None:
     functions = {"row": "max"}
     for index, (slot, values) in enumerate(zip(fold.slots, operands, strict=True)):
         name = f"slot{index}"
-        if slot.combine == "sum" and _may_wrap(values):
+        if slot.combine == "sum" and _may_wrap(values, fold.types[fold.plain + index]):
             return None
         if slot.combine in ("first", "last"):
             columns[name] = pc.if_else(values.is_valid(), positions, None)
@@ -69,12 +71,14 @@ def _has_negative_zero(values: pa.ChunkedArray) -> bool:
     )
 
 
-def _may_wrap(values: pa.ChunkedArray) -> bool:
+def _may_wrap(values: pa.ChunkedArray, type_: DataType) -> bool:
     if pa.types.is_floating(values.type) or values.null_count == len(values):
         return False
     if pa.types.is_integer(values.type):
         if max(map(abs, pc.min_max(values).as_py().values())) * len(values) <= BIGINT_MAX // 2:
             return False
         return bool(pc.sum(pc.abs(values.cast(pa.float64(), safe=False))).as_py() > BIGINT_MAX // 2)
+    if type_.precision and type_.precision + _ROW_COUNT_DIGITS <= MAX_DECIMAL_DIGITS:
+        return False
     largest = max(map(Decimal.copy_abs, pc.min_max(values).as_py().values()))
     return bool((int(largest) + 1) * len(values) >= 10 ** (MAX_DECIMAL_DIGITS - values.type.scale))
