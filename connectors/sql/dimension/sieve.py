@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
+from connectors.files.series import FileSeries
 from connectors.sql.dimension.cache import Intake
 from connectors.sql.dimension.comparison import Comparison, Stored
 from connectors.sql.dimension.in_bulk import apply_in_bulk
@@ -123,12 +124,13 @@ async def _incoming(
     reader: QueryReader | StagedReader
     if isinstance(source.reader, QueryReader) and source.reader.database is database:
         reader, relations = source.reader, await pushdown.relations(set())
-    else:
-        assert isinstance(database, PostgresDatabase)
+    elif isinstance(source.reader, FileSeries) and isinstance(database, PostgresDatabase):
         await require_supported(session.connector(str(intake.writer.connection)), database)
         reader, relations = StagedReader(source, database, memory), {}
         closing.push_async_callback(reader.close)
         pushdown.follow(*await reader.create(between[::-1]), relations)
+    else:
+        raise StaysError("its source is neither in its database nor a file that can be copied there")
     if (relation := relations.get(between[0] if between else source)) is None:
         raise StaysError("; ".join(report.stays.values()))
     return _Incoming(

@@ -49,7 +49,7 @@ class StagedReader(Reader):
         """Makes the empty table. Gives it as the rows that leave the source's last node among `following`."""
         source, database = self._source, self._database
         if any(column.type.kind not in _TYPES for column in source.columns):
-            raise StaysError("its source is in another database, or has a binary column")
+            raise StaysError("its source has a binary column")
         columns = ", ".join(f"wsh_{at} {_TYPES[each.type.kind]}" for at, each in enumerate(source.columns))
         await database.execute(f"CREATE TEMPORARY TABLE {STAGED} (wsh_n bigint, {columns}) ON COMMIT DROP")
         table = self._table = await database.describe(STAGED)

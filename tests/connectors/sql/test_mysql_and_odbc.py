@@ -328,3 +328,16 @@ async def test_polling_is_refused_where_it_could_miss_rows(url, tmp_path):
     """)
     with pytest.raises(WshError, match="could miss rows: only postgresql: and sqlite:"):
         await project.run()
+
+
+async def test_a_dimension_is_kept_from_a_file(tmp_path, url):
+    project = Scratch(tmp_path, url)
+    await project.sql("CREATE TABLE dim (sk BIGINT PRIMARY KEY, a INTEGER, b VARCHAR(5))")
+    project.define("""
+        - {source: s, file: in.csv, columns: {a: integer, b: string(5)}}
+        - {dimension: d, connection: dwh, table: dim, key: a, surrogate_key: sk, type1: b}
+    """)
+    for rows in ("7,x", "7,y\n8,z"):
+        project.write("in.csv", f"a,b\n{rows}\n")
+        await project.run()
+    assert await project.rows("SELECT sk, a, b FROM dim ORDER BY sk") == [(1, 7, "y"), (2, 8, "z")]
