@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from runtime.workflow.runner import WorkflowRun
 
 BEAT_SECONDS = 0.25
+_COUNTS_SECONDS = 1.0
+"""Each write of them waits for the disk, and holds up the commits of a target on the same one."""
 _OUTAGE_SECONDS = 60.0
 _THIS_ATTEMPT = "id = ? AND attempt = ?"
 _FORGET_TASK = "DELETE FROM wsh_task_runs WHERE run = ? AND path = ?"
@@ -42,6 +44,7 @@ class RecordedRun(Recorder):
         self._lines = RunLog(history.connection, run)
         self._log = structlog.get_logger().bind(workflow=run.workflow)
         self._counts: dict[str, str | None] = {}
+        self._counts_due = 0.0
         self._obeyed: set[tuple[str, int]] = set()
         self._work: asyncio.Task[None] | None = None
         self._abandoned = False
@@ -198,6 +201,11 @@ class RecordedRun(Recorder):
                 self.halted = self.halted or not task
                 self._note("info", "abort ordered" if aborts else "stop ordered", task=task)
                 (running.abort if aborts else running.stop)(task or None)
+        if time.monotonic() >= self._counts_due:
+            await self._store_counts(running)
+        await self._lines.flush()
+
+    async def _store_counts(self, running: "WorkflowRun") -> None:
         for task in list(running.tasks.values()):
             if not task.status.ended and (counts := summary_text(task.summary)) != self._counts.get(
                 task.path
@@ -207,4 +215,4 @@ class RecordedRun(Recorder):
                     counted = bind("UPDATE wsh_task_runs SET summary = ? WHERE run = ? AND path = ?")
                     await database.execute(counted, counts, self.run.id, task.path)
                 self._counts[task.path] = counts
-        await self._lines.flush()
+                self._counts_due = time.monotonic() + _COUNTS_SECONDS

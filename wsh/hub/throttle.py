@@ -31,7 +31,7 @@ class Throttle:
 
     def check(self, name: str, address: str) -> None:
         """Raises ThrottledError."""
-        if not self._attempts:
+        if len(self._attempts) < MAX_FAILURES_PER_USER:  # Too few for anyone to be refused.
             return
         while self._attempts and self._attempts[0][0] <= monotonic() - WINDOW_SECONDS:
             self._uncount(self._attempts.popleft())
