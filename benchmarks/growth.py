@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median_low
 from typing import NamedTuple
 
 from benchmarks.growth_jobs import JOBS, Job
@@ -51,8 +52,8 @@ def cost(job: Job, size: int) -> Cost:
 def grows_well(name: str, scale: float, runs: int) -> bool:
     job = JOBS[name]
     size = max(2, round(job.size * scale))
-    idle, small = (min(cost(job, each) for _ in range(runs)) for each in (1, size))
-    large = cost(job, FACTOR * size)
+    rounds = [[cost(job, each) for each in (1, size, FACTOR * size)] for _ in range(runs)]
+    idle, small, large = map(median_low, zip(*rounds, strict=True))
     # Start-up is taken off, since it would hide a job that grows too fast.
     time = (large.seconds - idle.seconds) / max(small.seconds - idle.seconds, 0.01)
     if job.keeps:
@@ -74,9 +75,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(JOBS)} (default: all)")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the size of each job")
-    parser.add_argument(
-        "--runs", type=int, default=3, help="of the short runs; the quickest counts (default: 3)"
-    )
+    parser.add_argument("--runs", type=int, default=3, help="of each size; the median counts (default: 3)")
     options = parser.parse_args()
     if unknown := set(options.jobs) - set(JOBS):
         parser.error(f"no job {', '.join(sorted(unknown))}; choose from {', '.join(JOBS)}")

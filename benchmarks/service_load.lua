@@ -14,6 +14,7 @@ local requests, sent, run, secret, nonce_at, digest_at = {}, 0, nil, nil, {}, {}
 
 function init(args)
   local headers = { ["Content-Type"] = "text/xml; charset=utf-8", ["SOAPAction"] = '""' }
+  headers["Authorization"] = wrk.headers["Authorization"]
   run, secret = args[3], args[4]
   for id = 1, tonumber(args[2]) do
     requests[id] = wrk.format("POST", nil, headers, args[1]:format(id))

@@ -45,6 +45,8 @@ class Setup:
     """The customers are in PostgreSQL and are not cached."""
     protected: bool = False
     """Each request has a UsernameToken."""
+    basic: bool = False
+    """HTTP Basic takes the token's place."""
     nonce: bool = False
     """The token also has a time and a new nonce."""
     digest: bool = False
@@ -115,7 +117,7 @@ def envelope(setup: Setup, created: str, password: str = _PASSWORD) -> str:
             f'<wsse:Nonce EncodingType="{_OASIS}-soap-message-security-1.0#Base64Binary">{_NONCE}</wsse:Nonce>'
             f'<wsu:Created xmlns:wsu="{WSU}">{created}</wsu:Created>'
         )
-    if setup.protected:
+    if setup.protected and not setup.basic:
         header = (
             f'<s:Header><wsse:Security xmlns:wsse="{WSSE}"><wsse:UsernameToken>'
             f"<wsse:Username>{_USER}</wsse:Username>"
@@ -130,6 +132,10 @@ def envelope(setup: Setup, created: str, password: str = _PASSWORD) -> str:
     )
 
 
+def login(setup: Setup, password: str = _PASSWORD) -> dict[str, str]:
+    return {"Authorization": aiohttp.encode_basic_auth(_USER, password)} if setup.basic else {}
+
+
 async def sample(url: str, setup: Setup) -> list[tuple[int, str, Decimal]]:
     """Some replies, from a server that has refused what it must."""
     async with aiohttp.ClientSession(headers={"Content-Type": "text/xml"}) as http:
@@ -138,7 +144,8 @@ async def sample(url: str, setup: Setup) -> list[tuple[int, str, Decimal]]:
             nonce, created = secrets.token_hex(12), now()
             digest = b64encode(hashlib.sha1(b64decode(nonce) + (created + password).encode()).digest())
             request = (envelope(setup, created, password) % cust_id).replace(_NONCE, nonce)
-            async with http.post(url, data=request.replace(_DIGEST, digest.decode())) as reply:
+            request = request.replace(_DIGEST, digest.decode())
+            async with http.post(url, data=request, headers=login(setup, password)) as reply:
                 return reply.ok, await reply.read()
 
         if (await post("seven"))[0]:
@@ -158,6 +165,7 @@ def customer(reply: bytes) -> tuple[int, str, Decimal]:
 
 def request_rate(url: str, setup: Setup, seconds: int) -> float:
     load = ["--threads=1", f"--connections={CONNECTIONS}", f"--duration={seconds}s", "--timeout=10s"]
+    load += [f"--header={name}: {value}" for name, value in login(setup).items()]
     script = [f"--script={Path(__file__).with_suffix('.lua')}", url, "--"]
     created = now()
     arguments = [envelope(setup, created), str(CUSTOMERS), secrets.token_hex(6), created + _PASSWORD]
