@@ -196,6 +196,8 @@ class _Connection(asyncio.Protocol):
                                     await head.call(head.headers, body, self._address), head, caller
                                 )
                         elif (answer := await head.call(head.headers, body, self._address)).status < 400:
+                            # Replies then leave together. A write between calls wakes a client each time.
+                            await asyncio.sleep(0)
                             self._reply(answer)
                         else:
                             self._reply_noted(answer, head, caller)
