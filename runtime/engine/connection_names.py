@@ -61,7 +61,10 @@ def _chosen(build: "Builder", written: Any, choose: Callable[[Text], str]) -> An
 
 def _connection_in(build: "Builder", written: Text) -> str:
     """A variable that only a run will set stays as it is written. Raises Mistake."""
-    if not written.startswith("$") or (name := build.parameters.connection(written)) is None:
+    if not written.startswith("$"):
+        return written
+    build.plan.guesses_connections |= build.parameters.checking
+    if (name := build.parameters.connection(written)) is None:
         return written
     if name not in build.project.connections and name not in build.task.mapped_connections:
         # Anything but a name may be a pasted URL, with its password.
@@ -72,7 +75,7 @@ def _connection_in(build: "Builder", written: Text) -> str:
 
 def _stand_in(build: "Builder", variable: Text, needed: type[Connector]) -> str:
     """For a check: any connection that the variable could name."""
-    build.plan.guesses_connections, unreadable = True, None
+    unreadable = None
     for name in build.project.connections:
         try:
             if isinstance(build.project.connector(name), needed):

@@ -86,7 +86,7 @@ class Plan:
     stand_in: Callable[[Resource], Resource] | None = None
     """Chooses what a step gets for each resource that it uses."""
     guesses_connections: bool = False
-    """In a check, some connection stands in for one that a parameter will name."""
+    """In a check, a parameter names some connection, so its default or a stand-in took the run's place."""
     named_connections: set[str] = field(default_factory=set)
     """Every connection that a step or the session names."""
 

@@ -98,9 +98,12 @@ class SavedState:
             plan = plan_session(project, workflow, session, Occasion())
             if not (found := list(wanted(plan))):
                 continue
-            if plan.guesses_connections:
+            try:
                 given = given_to(project, workflow, session, self._parameters)
                 plan = plan_session(project, workflow, session, Occasion(given))
+            except UsageError:
+                if plan.guesses_connections:
+                    raise
             async with open_ledger(project, workflow, session, plan) as ledger:
                 for each in found if await ledger.database.has_table("wsh_state") else ():
                     await work(ledger, each)

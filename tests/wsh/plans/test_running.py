@@ -311,6 +311,22 @@ async def test_a_full_load_starts_a_watermark_again(warehouse):
     assert await facts(warehouse) == {1: 10, 2: 20, 3: 30}
 
 
+async def test_a_watermark_is_reset_in_the_database_that_a_parameter_names_over_its_default(scratch):
+    await set_up(scratch)
+    edit(
+        scratch,
+        *by_watermark("extract", "{target: stg"),
+        ("changed > $$LAST_REFRESH", "id > 0"),
+        ("$$LAST_REFRESH: datetime", "$$LAST_REFRESH: datetime, $$DB: {type: string, default: west}"),
+        ("{target: stg, connection: dwh", "{target: stg, connection: $$DB"),
+        ("workflow: extract,", "workflow: extract, parameters: {$$DB: dwh},"),
+    )
+    await start(scratch)
+    await forget_dates(scratch)
+    await start(scratch)
+    assert await facts(scratch) == {1: 10, 2: 20}
+
+
 async def test_a_full_load_starts_an_incremental_aggregate_again(scratch):
     await set_up(scratch)
     total = "{aggregator: sums, group_by: id, incremental: true, ports: {amount: SUM(amount)}}"
