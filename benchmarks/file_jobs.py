@@ -1,7 +1,6 @@
 """Jobs from files to a file, each timed as a whole process."""
 
 import hashlib
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from types import ModuleType
@@ -9,7 +8,7 @@ from types import ModuleType
 import duckdb
 
 from benchmarks.workloads import Measure, Measurement
-from benchmarks.workspace import project_copy, running
+from benchmarks.workspace import project_copy, seconds_of
 
 
 @contextmanager
@@ -25,11 +24,7 @@ def file_job(inputs: Mapping[str, str], output: str, rows: int) -> Iterator[Meas
 
         async def measure(contender: ModuleType) -> Measurement:
             written.unlink(missing_ok=True)
-            started = time.perf_counter()
-            with running(contender.command(), project, {}) as process:
-                if status := process.wait():
-                    raise RuntimeError(f"{contender.__name__} ended with status {status}")
-            seconds = time.perf_counter() - started
+            seconds = seconds_of(contender.command(), project, {})
             with written.open("rb") as file:
                 return Measurement(rows / seconds, hashlib.file_digest(file, "sha256").hexdigest())
 

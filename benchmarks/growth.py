@@ -20,8 +20,6 @@ MB = 1_000_000
 FACTOR = 10
 MOST_GROWTH = 14
 """Tenfold, with room for noise and for the processor's caches, which a small job fits."""
-STARTUP_NOISE = 0.1
-"""The share by which start-up varies. It blurs a small job's time."""
 FLAT = 1.25
 """How much peak memory may grow in a job that keeps nothing."""
 
@@ -60,8 +58,7 @@ def grows_well(name: str, scale: float, runs: int) -> bool:
         memory_is_fine = large.peak - idle.peak <= MOST_GROWTH * max(small.peak - idle.peak, 2 * MB)
     else:
         memory_is_fine = large.peak <= FLAT * small.peak
-    allowed = MOST_GROWTH * (small.seconds - (1 - STARTUP_NOISE) * idle.seconds)
-    passed = large.seconds - idle.seconds <= allowed and memory_is_fine
+    passed = time <= MOST_GROWTH and memory_is_fine
     print(
         f"{name}: {size:,} to {FACTOR * size:,}; CPU {small.seconds:.2f} to {large.seconds:.2f} s,"
         f" {time:.1f} times without start-up; peak {small.peak // MB} to {large.peak // MB} MB,"

@@ -1,6 +1,5 @@
 """Sets a peer up once, in the user's cache, so that its libraries stay out of WSH's environment."""
 
-import hashlib
 import shutil
 import subprocess
 import sys
@@ -10,15 +9,10 @@ from scripts.services.kafka import COPY_JARS
 from scripts.services.server import cache_directory, require
 
 
-def _home(name: str, *inputs: Path) -> Path:
-    cache = cache_directory()
-    return cache / f"{name}-{hashlib.sha256(b''.join(map(Path.read_bytes, inputs))).hexdigest()[:12]}"
-
-
 def python_command(source: str, name: str) -> list[str]:
     """Runs `source` with the packages of requirements/NAME.txt."""
     requirements = Path(__file__).with_name("requirements") / f"{name}.txt"
-    home = _home(name, requirements)
+    home = cache_directory(name, requirements.read_bytes())
     python, installed = str(home / "bin/python"), home / "installed"
     if not installed.exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
@@ -30,7 +24,7 @@ def python_command(source: str, name: str) -> list[str]:
 def java_command(source: Path, *options: str) -> list[str]:
     """The pom.xml beside `source` names its jars."""
     pom = source.with_name("pom.xml")
-    home = _home(source.stem, pom, source)
+    home = cache_directory(source.stem, pom.read_bytes(), source.read_bytes())
     classpath = f"{home}:{home}/*"
     if not (home / f"{source.stem}.class").exists():
         home.mkdir(parents=True, exist_ok=True)

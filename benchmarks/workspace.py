@@ -1,10 +1,12 @@
 """Where a contender runs: a scratch copy of the bank project."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,3 +43,12 @@ def running(
             raise
         finally:
             process.terminate()
+
+
+def seconds_of(command: Sequence[str], project: Path, env: Mapping[str, str]) -> float:
+    """From the start of the process to its end."""
+    started = time.perf_counter()
+    with running(command, project, env) as process:
+        if status := process.wait():
+            raise RuntimeError(f"{shlex.join(command)} ended with status {status}")
+    return time.perf_counter() - started

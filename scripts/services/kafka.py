@@ -1,4 +1,3 @@
-import hashlib
 import struct
 import subprocess
 import tempfile
@@ -16,13 +15,12 @@ API_VERSIONS_REQUEST = struct.pack(">ihhih", 10, 18, 0, 1, 0)
 
 def fetch_jars() -> Path:
     """The directory of the broker's jars, in the user's cache."""
-    cache = cache_directory()
-    jars = cache / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    jars = cache_directory("kafka", POM.read_bytes())
     if jars.exists():
         return jars
     maven = require("mvn", "maven")
-    cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache) as scratch:
+    jars.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=jars.parent) as scratch:
         fetched, pom = Path(scratch, "jars"), Path(scratch, "pom.xml")
         pom.write_bytes(POM.read_bytes())
         command = [maven, "--batch-mode", "--quiet", COPY_JARS, f"-DoutputDirectory={fetched}"]

@@ -1,6 +1,5 @@
 """A Kubernetes API server with no nodes. `python -m scripts.services.kubernetes` installs its programs."""
 
-import hashlib
 import json
 import shutil
 import signal
@@ -24,10 +23,7 @@ PACKAGES = {
 
 
 def _prefix() -> Path:
-    return (
-        cache_directory()
-        / f"kubernetes-{hashlib.sha256(' '.join(PACKAGES.values()).encode()).hexdigest()[:12]}"
-    )
+    return cache_directory("kubernetes", " ".join(PACKAGES.values()).encode())
 
 
 def program(name: str) -> str:

@@ -1,6 +1,7 @@
 """The life of a server whose settings, data and log all stay in one directory."""
 
 import fcntl
+import hashlib
 import json
 import os
 import secrets
@@ -37,9 +38,10 @@ def scratch_directory() -> Path:
     return directory
 
 
-def cache_directory() -> Path:
-    """Where fetched programs stay, for all of the user's checkouts."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wsh"
+def cache_directory(kind: str, *inputs: bytes) -> Path:
+    """Where what is fetched or built from these inputs stays, for all of the user's checkouts."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wsh"
+    return cache / f"{kind}-{hashlib.sha256(b''.join(inputs)).hexdigest()[:12]}"
 
 
 def require(program: str, package: str, *places: Path) -> str:

@@ -1,6 +1,5 @@
 """Builds other languages' clients once, in the user's cache, and runs them."""
 
-import hashlib
 import subprocess
 import tempfile
 from contextlib import suppress
@@ -11,11 +10,10 @@ from scripts.services.server import cache_directory
 
 def cached(kind, inputs, make):
     """The directory that `make` fills, once for these inputs."""
-    cache = cache_directory()
-    directory = cache / f"{kind}-{hashlib.sha256(b''.join(inputs)).hexdigest()[:12]}"
+    directory = cache_directory(kind, *inputs)
     if not directory.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+        directory.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=directory.parent) as scratch:
             made = Path(scratch, "made")
             made.mkdir()
             make(made, Path(scratch))

@@ -1,6 +1,5 @@
 """A snapshot of customers in a staging table into a type 2 dimension, both in PostgreSQL."""
 
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -10,7 +9,7 @@ from urllib.parse import urlsplit
 import asyncpg
 
 from benchmarks.workloads import Measure, Measurement
-from benchmarks.workspace import project_copy, running
+from benchmarks.workspace import project_copy, seconds_of
 from scripts.services import Postgres, checkout, scratch
 
 UNIT = "rows/s"
@@ -63,11 +62,7 @@ async def _move_to_file(dwh: str, path: Path) -> None:
 
 
 async def _load(contender: ModuleType, project: Path, dwh: str, customers: int) -> Measurement:
-    started = time.perf_counter()
-    with running(contender.command(project), project, {"DWH_URL": dwh}) as process:
-        if status := process.wait():
-            raise RuntimeError(f"{contender.__name__} ended with status {status}")
-    seconds = time.perf_counter() - started
+    seconds = seconds_of(contender.command(project), project, {"DWH_URL": dwh})
     database = await asyncpg.connect(dwh)
     try:
         return Measurement(customers / seconds, tuple(await database.fetchrow(DIGEST)))
