@@ -21,7 +21,7 @@ import time
 from pathlib import Path
 
 from connectors.files.formats import Rendering
-from connectors.files.staging import sync_directory
+from runtime.durability import sync_directory
 
 _PIECE = re.compile(r"\.wsh-(?P<state>add|new)-(?P<rest>[0-9a-f]{24}-(?P<top>\d+)-(?P<name>.+))")
 _CHUNK = 1 << 20

@@ -11,8 +11,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from connectors.files.staging import sync_directory
 from runtime.contracts.sources import Message
+from runtime.durability import sync_directory
 from runtime.errors import WshError
 
 Label = tuple[bytes | None, tuple[tuple[str, bytes | None], ...]]

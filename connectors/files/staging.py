@@ -12,6 +12,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from runtime.durability import sync_directory
+
 _DRAFT = re.compile(r"(?P<set>\.wsh-(?P<owner>[0-9a-f]{16})-[0-9a-f]{16})-\d+\.(?P<state>writing|staged)")
 
 
@@ -83,14 +85,6 @@ class DraftSet:
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
-
-
-def sync_directory(directory: Path) -> None:
-    descriptor = os.open(directory, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def sweep(directory: Path, owner: str) -> list[Path]:

@@ -16,8 +16,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from connectors.files.naming import numbered
-from connectors.files.staging import sync_directory
 from connectors.files.watch_record import Entry, Record, Stamp
+from runtime.durability import sync_directory
 from runtime.errors import WshError
 
 TEMPORARY_NAME = re.compile(r"[.~#].*|.*(~|\.(tmp|temp|part|partial|filepart|crdownload|swp))", re.IGNORECASE)

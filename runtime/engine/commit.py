@@ -13,7 +13,6 @@ The home database's commit decides. Before it, nothing counts; after it, `recove
 """
 
 import asyncio
-import os
 import time
 from bisect import bisect_left
 from collections import Counter
@@ -25,6 +24,7 @@ from runtime.contracts.database import Database
 from runtime.contracts.resource import SharedState
 from runtime.contracts.rows import Batch
 from runtime.contracts.targets import Rejected, Rename, Renamer
+from runtime.durability import sync_directory
 from runtime.engine.graph import Target
 from runtime.engine.lease import Lease
 from runtime.engine.ledger import Ledger
@@ -280,11 +280,7 @@ def _publish(rename: Rename) -> None:
     try:
         with suppress(FileNotFoundError):  # An earlier run got this far.
             rename.staged.replace(rename.final)
-            directory = os.open(rename.final.parent, os.O_RDONLY)
-            try:
-                os.fsync(directory)
-            finally:
-                os.close(directory)
+            sync_directory(rename.final.parent)
     except OSError as error:
         raise WshError(
             f"the work is committed, but {rename.staged} cannot be renamed to {rename.final}:"

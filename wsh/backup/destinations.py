@@ -13,6 +13,7 @@ from typing import IO
 
 from connectors.sql.sqlite_database import SqliteDatabase
 from runtime.contracts.database import Database
+from runtime.durability import sync_directory
 from runtime.errors import WshError
 from runtime.model.project import Project
 from runtime.repository.components import repository_parts
@@ -27,7 +28,7 @@ from runtime.repository.store import (
     part_file,
 )
 from wsh.backup.tables import own_tables, table_names
-from wsh.backup.taking import sync_directory, write_archive
+from wsh.backup.taking import write_archive
 
 _BUSY = "the repository is in use by a hub, a run or another command; stop them all, then restore"
 _OUTDATED = "outdated.json"

@@ -10,6 +10,7 @@ from typing import IO
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from runtime.contracts.database import Database
+from runtime.durability import sync_directory
 from runtime.errors import UsageError, WshError
 from runtime.model.project import Project
 from runtime.repository.components import repository_parts
@@ -53,14 +54,6 @@ async def write_archive(
                 await database.close()
         archive.finish()
     return manifest
-
-
-def sync_directory(path: Path) -> None:
-    directory = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(directory)
-    finally:
-        os.close(directory)
 
 
 def _publish(partial: Path, path: Path) -> None:

@@ -3,15 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from connectors.sql.table_names import split_table_name
-from runtime.contracts.database import Database
 from runtime.contracts.dialect import Dialect
 from runtime.engine.plan import Plan
 from runtime.errors import UsageError
@@ -163,12 +161,11 @@ class Survey:
     def _in_sql(self, usage: Usage, reading: Role) -> Iterator[Use]:
         known = usage.connection in self._project.connections
         dialect = (dialect_of(self._project, usage.connection) if known else None) or Dialect(name="")
-        database = cast(Database, SimpleNamespace(dialect=dialect.name, constant=dialect.constant))
         conditions = f"SELECT 1 FROM {usage.conditions_on} WHERE "
         pieces = [("", each) for each in (usage.query, *usage.statements) if each]
         pieces += [(conditions, each) for each in usage.conditions if each]
         for before, written in pieces:
-            for sql, _ in written.templates(database, lambda _: "NULL"):
+            for sql in written.unbound(dialect):
                 used, made = tables_in(before + sql, dialect.name, lambda *_: None)
                 changed = _changed(before + sql, dialect.name)
                 for table in used:

@@ -10,9 +10,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from connectors.files.staging import sync_directory
+from connectors.files.origins import shown_path
 from connectors.files.watch_directory import TEMPORARY_NAME, is_open_for_writing
 from runtime.contracts.database import Database, bind
+from runtime.durability import sync_directory
 from runtime.errors import WshError
 from runtime.repository.topics import Catalog
 from wsh.topics.store import Store
@@ -100,11 +101,7 @@ class SourceFiles:
         if not {"*", "?"} & set(str(directory)) and not directory.is_dir():
             raise WshError(f"there is no directory {directory}; create it, or correct `files`")
         paths = sorted(filter(Path.is_file, map(Path, glob.glob(self._glob))))  # noqa: PTH207
-        return [
-            str(each.relative_to(self._root) if each.is_relative_to(self._root) else each)
-            for each in paths
-            if not TEMPORARY_NAME.fullmatch(each.name)
-        ]
+        return [shown_path(each, self._root) for each in paths if not TEMPORARY_NAME.fullmatch(each.name)]
 
     def _closed_stamps(self, paths: list[str]) -> dict[str, str]:
         """Of those that are still there, and that no process has open for writing."""

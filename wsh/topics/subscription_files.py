@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import aclosing, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
-from connectors.files.staging import sync_directory
+from runtime.durability import sync_directory
 from runtime.errors import WshError
 from runtime.model.document import Text
 from runtime.repository.subscriptions import Turn

@@ -63,11 +63,10 @@ class StagedReader(Reader):
                     ports[given], last = node.column, node
                 case _:
                     break
-        values, checks = {}, []
+        values, checks = {}, {}
         for port, column in zip(ports.values(), table.columns[1:], strict=True):
             sql = f"staged.{column.name}"
-            values[port], check = read_as(database, sql, table, column, port.type)
-            checks += [f"({sql} IS NULL OR {check})"] if check else []
+            values[port], checks[sql] = read_as(database, sql, table, column, port.type)
         scan = Scan.checking(source, f"{STAGED} staged", checks)
         return last, Relation(database, (f"t{number}" for number in count(1)), (scan,), scan.tables, values)
 

@@ -1,6 +1,6 @@
 """A query that grows by one node of the plan at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from connectors.sql.pushdown.rendering import render
@@ -26,8 +26,10 @@ class Scan:
     """True of a row that the engine might refuse or repair."""
 
     @classmethod
-    def checking(cls, source: Source, tables: str, checks: Sequence[str]) -> "Scan":
-        return cls(source, tables, f"({' AND '.join(checks)}) IS NOT TRUE" if checks else None)
+    def checking(cls, source: Source, tables: str, checks: Mapping[str, str | None]) -> "Scan":
+        """`checks` has, for a column, what each of its values but NULL must meet."""
+        tests = " AND ".join(f"({sql} IS NULL OR {check})" for sql, check in checks.items() if check)
+        return cls(source, tables, f"({tests}) IS NOT TRUE" if tests else None)
 
     @property
     def census(self) -> str:

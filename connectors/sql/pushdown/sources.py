@@ -67,14 +67,13 @@ class SourcePushdown:
         written = session.written_tables(reader.connection)
         if len(session.plan.sources) > 1 and any(table.name in written for _, table, _ in found):
             raise StaysError("the session may write to its table before reading it")
-        alias, values, checks = next(self._aliases), {}, []
+        alias, values, checks = next(self._aliases), {}, {}
         node: Node = source
         for index, (_, table, column) in enumerate(found):
             (node,) = self.consumers[node]
             assert isinstance(node, Assign)  # A source's first nodes give its ports their types.
             sql = f"{alias}.wsh_{index}"
-            values[node.column], check = read_as(database, sql, table, column, node.column.type)
-            checks += [f"({sql} IS NULL OR {check})"] if check else []
+            values[node.column], checks[sql] = read_as(database, sql, table, column, node.column.type)
         own = await query.sql(database)
         scan = Scan.checking(source, f"({own}) {alias}", checks)
         relation = Relation(database, self._aliases, (scan,), scan.tables, values)

@@ -85,9 +85,8 @@ class SpillFile:
 
     def _store(self, at: int, hashed: int, key: Any, value: Any) -> None:
         record, room = pickle.dumps((key, value)), self._marks[at] & _WORD
-        if (
-            len(record) <= room
-        ):  # In place, or a stream's updates would fill the disk. pickle ignores the rest.
+        # In place, or a stream's updates would fill the disk. pickle ignores the rest.
+        if len(record) <= room:
             if (start := self._places[at] - self._written) < 0:
                 self._write(record, self._places[at])
             else:
